@@ -1,0 +1,103 @@
+// Package gateway says what lapse needs of a payment gateway. Each provider is
+// a folder below this one; a shop that embeds lapse can supply its own.
+//
+// An adapter translates and nothing else. It does not retry, limit its rate or
+// touch the database: lapse does those around it.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/lapse/lapse/order"
+)
+
+// Gateway is a payment provider. Its methods are called concurrently and may be
+// repeated. An error means "unknown", and holds the order or the refund.
+type Gateway interface {
+	// Query reports the state of a trade.
+	Query(ctx context.Context, trade Trade) (Answer, error)
+	// Close makes an unpaid trade unpayable. After an error, or any answer but
+	// Closed or Paid, lapse queries again.
+	Close(ctx context.Context, trade Trade) (Answer, error)
+	// Refund sends a refund, with its ID as the idempotency key. Its Amount is
+	// never nil.
+	Refund(ctx context.Context, refund order.Refund) (RefundAnswer, error)
+	// QueryRefund reports on a refund that may have been sent.
+	QueryRefund(ctx context.Context, refund order.Refund) (RefundAnswer, error)
+}
+
+// Trade names one payment attempt.
+type Trade struct {
+	OrderNo string
+	Ref     string // the attempt's payment_ref; empty when the trade goes by OrderNo
+}
+
+// State is the state of a trade.
+type State string
+
+// The states of a trade.
+const (
+	Unpaid   State = "unpaid"    // it can still be paid
+	Pending  State = "pending"   // a payment is in flight
+	Paid     State = "paid"      // money was taken, even if it has since been refunded
+	Closed   State = "closed"    // it was not paid and never can be
+	NotFound State = "not_found" // the provider says that it has no such trade
+)
+
+// Answer is what a gateway said about a trade.
+type Answer struct {
+	State State
+	// Payment is set when State is Paid: ID always, and Ref, Amount, Subtotal
+	// and Currency where known. lapse fills in the rest.
+	Payment order.Payment
+	// Detail is the provider's own word for the state, for the order's story.
+	Detail string
+}
+
+// RefundState is the state of a refund at the provider.
+type RefundState string
+
+// The states of a refund.
+const (
+	RefundSucceeded RefundState = "succeeded"
+	RefundPending   RefundState = "pending"
+	RefundFailed    RefundState = "failed"    // for good; a passing fault is an error
+	RefundNotFound  RefundState = "not_found" // from QueryRefund: it is safe to send
+)
+
+// RefundAnswer is what a gateway said about a refund.
+type RefundAnswer struct {
+	State  RefundState
+	Detail string
+}
+
+// Notifier is a Gateway that also takes its provider's notifications, at
+// POST /webhooks/{gateway}.
+type Notifier interface {
+	// Notification verifies and reads one notification. The payment is nil for
+	// a genuine one that reports no payment. A forged, stale or altered one, or
+	// another merchant's, is an error that wraps ErrRefused.
+	Notification(ctx context.Context, header http.Header, body []byte) (*order.Payment, error)
+	// Reply writes what the provider expects: an acknowledgement when err is
+	// nil, a refusal when it wraps ErrRefused, and "send it again" otherwise.
+	Reply(w http.ResponseWriter, err error)
+}
+
+// ErrRefused marks a notification that is not to be believed.
+var ErrRefused = errors.New("notification refused")
+
+// ThrottledError is a provider's request to slow down. lapse makes no call to
+// that gateway until RetryAfter has passed.
+type ThrottledError struct {
+	RetryAfter time.Duration // zero if the provider named no time
+	Err        error
+}
+
+func (e *ThrottledError) Error() string { return fmt.Sprintf("throttled: %v", e.Err) }
+
+// Unwrap returns the provider's error.
+func (e *ThrottledError) Unwrap() error { return e.Err }

@@ -1,0 +1,84 @@
+package mapping
+
+import (
+	"database/sql/driver"
+	"encoding/hex"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+)
+
+// Table is a table's name.
+type Table string
+
+// SQL returns the name quoted.
+func (t Table) SQL() string { return quote(string(t)) }
+
+func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+// Kind is how a column's values are read and bound.
+type Kind int
+
+// The kinds of column.
+const (
+	Text        Kind = iota // strings, ENUMs, VARBINARY that holds text, and whatever is not below
+	Integer                 // BIT too
+	Decimal                 // FLOAT and DOUBLE too
+	Binary                  // bytes, such as a UUID
+	DateTime                // wall-clock time in Tables.Zone
+	Timestamp               // an instant
+	UnixSeconds             // an integer used as a time
+	UnixMillis              // the same
+	UnixUnknown             // the same, where neither the file nor any row has shown the unit
+)
+
+// Column is a column of a mapped table. lapse handles every value as text, and
+// turns it back into the column's own type to bind it, because MySQL would
+// compare "12abc" with 12, and large integers with strings, as floats.
+type Column struct {
+	Name      string
+	Kind      Kind
+	Precision int // digits of a second, for DateTime and Timestamp
+	Bit       bool
+}
+
+// SQL returns the name quoted.
+func (c *Column) SQL() string { return quote(c.Name) }
+
+// Select returns the expression whose result Text and Arg understand.
+func (c *Column) Select() string {
+	if c.Bit {
+		return c.SQL() + "+0"
+	}
+	return c.SQL()
+}
+
+// Text returns the printable form of a value read from the database.
+func (c *Column) Text(raw string) string {
+	if c.Kind != Binary {
+		return raw
+	}
+	if id, err := uuid.FromBytes([]byte(raw)); err == nil {
+		return id.String()
+	}
+	return hex.EncodeToString([]byte(raw))
+}
+
+// Arg is the reverse of Text. It reports false if no value of the column could
+// have that text.
+func (c *Column) Arg(text string) (driver.Value, bool) {
+	switch c.Kind {
+	case Integer, UnixSeconds, UnixMillis, UnixUnknown:
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return n, true
+		}
+		n, err := strconv.ParseUint(text, 10, 64)
+		return n, err == nil
+	case Binary:
+		raw, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
+		return raw, err == nil
+	default:
+		return text, true
+	}
+}

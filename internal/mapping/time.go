@@ -1,0 +1,127 @@
+package mapping
+
+import (
+	"database/sql/driver"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/lapse/lapse/order"
+)
+
+const wallClock = "2006-01-02 15:04:05.999999"
+
+// firstMillis tells the units apart: as seconds it is the year 5138, and as
+// milliseconds 1973.
+const firstMillis = 100_000_000_000
+
+// SelectTime returns the expression whose result Time understands.
+func (c *Column) SelectTime() string {
+	if c.Kind == Timestamp {
+		return "CEILING(UNIX_TIMESTAMP(" + c.SQL() + ")*1000)"
+	}
+	return c.SQL()
+}
+
+// Time reads a value of a time column. It returns zero for NULL and zero dates.
+// Wherever there is doubt it takes the later reading, so nothing closes early.
+func (c *Column) Time(raw string, zone *time.Location) order.Time {
+	if c.Kind == DateTime {
+		wall, err := time.Parse(wallClock, raw)
+		if err != nil || wall.Unix() <= 24*60*60 {
+			return 0
+		}
+		return order.At(latestInstant(wall, zone).Add(time.Millisecond - 1))
+	}
+	n, err := strconv.ParseInt(raw, 10, 64)
+	if err != nil || n <= 0 {
+		return 0
+	}
+	if c.Kind != Timestamp && InSeconds(raw) {
+		n *= 1000
+	}
+	return order.Time(min(n, math.MaxInt64/2))
+}
+
+// InSeconds reports whether a Unix time is in seconds, not milliseconds.
+func InSeconds(raw string) bool {
+	n, err := strconv.ParseInt(raw, 10, 64)
+	return err == nil && n < firstMillis
+}
+
+// latestInstant resolves a wall-clock time that daylight saving repeats or
+// skips.
+func latestInstant(wall time.Time, zone *time.Location) time.Time {
+	least, most := offsetsNear(wall, zone)
+	late, early := wall.Add(-least), wall.Add(-most)
+	if offsetAt(late, zone) != least && offsetAt(early, zone) == most {
+		return early
+	}
+	return late
+}
+
+func offsetAt(t time.Time, zone *time.Location) time.Duration {
+	_, seconds := t.In(zone).Zone()
+	return time.Duration(seconds) * time.Second
+}
+
+func offsetsNear(t time.Time, zone *time.Location) (least, most time.Duration) {
+	before, after := offsetAt(t.Add(-24*time.Hour), zone), offsetAt(t.Add(24*time.Hour), zone)
+	return min(before, after), max(before, after)
+}
+
+// Step returns the smallest difference that a time column can hold. inSeconds
+// decides for UnixUnknown.
+func (c *Column) Step(inSeconds bool) time.Duration {
+	switch {
+	case c.Kind == UnixSeconds, c.Kind == UnixUnknown && inSeconds:
+		return time.Second
+	case c.Kind == DateTime, c.Kind == Timestamp:
+		return time.Second / time.Duration(math.Pow10(min(c.Precision, 3)))
+	}
+	return time.Millisecond
+}
+
+// TimeArg returns the placeholder and value that write t, cut to the column's
+// Step, since MySQL would round it and MariaDB would not.
+func (c *Column) TimeArg(t order.Time, zone *time.Location, inSeconds bool) (string, driver.Value) {
+	step := c.Step(inSeconds)
+	cut := t.UTC().Truncate(step)
+	switch {
+	case c.Kind == DateTime:
+		return "?", cut.In(zone).Format(wallClock)
+	case c.Kind == Timestamp:
+		return "FROM_UNIXTIME(?*0.001)", cut.UnixMilli()
+	case step == time.Second:
+		return "?", cut.Unix()
+	}
+	return "?", cut.UnixMilli()
+}
+
+// Range returns a condition that an index can serve and that holds for at least
+// every row whose time is from `from` to `until`; zero leaves that end open. It
+// is wider around a change of daylight saving, so callers check the times they
+// read.
+func (c *Column) Range(from, until order.Time, zone *time.Location) (condition string, args []driver.Value) {
+	condition = "1=1"
+	if c.Kind == UnixUnknown {
+		return condition, nil
+	}
+	if c.Kind != DateTime {
+		zone = time.UTC
+	}
+	bound := func(operator string, t order.Time) {
+		placeholder, arg := c.TimeArg(t, time.UTC, false)
+		condition += " AND " + c.SQL() + operator + placeholder
+		args = append(args, arg)
+	}
+	if from != 0 {
+		least, _ := offsetsNear(from.UTC(), zone)
+		bound(" >= ", from.Add(least))
+	}
+	if until != 0 {
+		_, most := offsetsNear(until.UTC(), zone)
+		bound(" <= ", until.Add(most+time.Second))
+	}
+	return condition, args
+}

@@ -1,0 +1,40 @@
+package order
+
+// EventType is an outgoing event's CloudEvents type and its routing key.
+type EventType string
+
+// The outgoing events.
+const (
+	EventClosed          EventType = "order.closed"
+	EventPaid            EventType = "order.paid"
+	EventRejected        EventType = "order.rejected"
+	EventStuck           EventType = "order.stuck"
+	EventRefundDue       EventType = "refund.due"
+	EventRefundSucceeded EventType = "refund.succeeded"
+	EventRefundFailed    EventType = "refund.failed"
+)
+
+// Event is a CloudEvent in structured JSON. It is delivered at least once, and
+// every copy has the same ID.
+type Event struct {
+	SpecVersion string    `json:"specversion"`
+	ID          string    `json:"id"`
+	Source      string    `json:"source"`
+	Type        EventType `json:"type"`
+	Subject     string    `json:"subject,omitempty"` // the order number
+	Time        Time      `json:"time"`
+	Data        EventData `json:"data"`
+}
+
+// EventData holds whichever fields apply to the event's type.
+type EventData struct {
+	OrderNo   string `json:"order_no"`
+	UserID    string `json:"user_id"`
+	Items     []Item `json:"items"`
+	Key       string `json:"key,omitempty"`
+	Reason    string `json:"reason,omitempty"`
+	PaymentID string `json:"payment_id,omitempty"`
+	RefundID  string `json:"refund_id,omitempty"`
+	Amount    *int64 `json:"amount,omitempty"`
+	Currency  string `json:"currency,omitempty"`
+}
