@@ -1,0 +1,12 @@
+package servers
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// dieWithParent ends the server even when a test binary panics or is killed.
+// Its own process group keeps a terminal's Ctrl-C for the owner to handle.
+func dieWithParent(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+}
