@@ -8,7 +8,6 @@ package testenv
 import (
 	"errors"
 	"log/slog"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -86,12 +85,4 @@ func check(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func unavailable(t testing.TB, why string) {
-	t.Helper()
-	if os.Getenv(EnvRequire) == "1" {
-		t.Fatalf("%s, and %s=1 forbids skipping", why, EnvRequire)
-	}
-	t.Skipf("%s; `make test` runs this test", why)
 }

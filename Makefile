@@ -1,0 +1,20 @@
+.DEFAULT_GOAL := help
+.PHONY: help build test services services-down lint
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build ./lapse, a static binary
+	CGO_ENABLED=0 go build -trimpath -o lapse ./cmd/lapse
+
+test: ## Run every test with the race detector, on private servers (ARGS='-run X ./store' for some)
+	@scripts/test $(ARGS)
+
+services: ## Start the test servers, leave them up and print their settings
+	@scripts/services up
+
+services-down: ## Stop them and delete their data
+	@scripts/services down
+
+lint: ## Run golangci-lint and go vet on every module, tests included
+	@scripts/lint
