@@ -1,0 +1,54 @@
+package redis
+
+import (
+	"context"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+)
+
+const (
+	firstCatchUpPoll = 2 * time.Millisecond
+	lastCatchUpPoll  = 50 * time.Millisecond
+)
+
+// outstandingScript returns the id that must still be waited for, or "" once
+// nothing up to it is undelivered or pending. An empty id in ARGV[2] stands for
+// the stream's last. It looks for entries instead of comparing ids, because the
+// last one may have been deleted and so will never be delivered.
+var outstandingScript = goredis.NewScript(`
+local function record(fields)
+  local named = {}
+  for i = 1, #fields, 2 do named[fields[i]] = fields[i + 1] end
+  return named
+end
+
+local stream, last, from = KEYS[1], ARGV[2], '-'
+if redis.call('EXISTS', stream) == 0 then return '' end
+if last == '' then last = record(redis.call('XINFO', 'STREAM', stream))['last-generated-id'] end
+for _, fields in ipairs(redis.call('XINFO', 'GROUPS', stream)) do
+  local group = record(fields)
+  if group.name == ARGV[1] then
+    if #redis.call('XPENDING', stream, group.name, '-', last, 1) > 0 then return last end
+    from = '(' .. group['last-delivered-id']
+  end
+end
+if #redis.call('XRANGE', stream, from, last, 'COUNT', 1) > 0 then return last end
+return ''`)
+
+// CatchUp implements broker.Intake. It takes one round trip if nothing waits.
+func (c *Client) CatchUp(ctx context.Context) error {
+	last := ""
+	for poll := firstCatchUpPoll; ; poll = min(2*poll, lastCatchUpPoll) {
+		outstanding, err := interruptible(ctx, func() (string, error) {
+			return outstandingScript.Run(ctx, c.redis, []string{c.stream}, c.prefix, last).Text()
+		})
+		if err != nil {
+			return c.unreachable(ctx, err)
+		}
+		if last = outstanding; last == "" {
+			return nil
+		}
+		sleep(ctx, poll)
+	}
+}

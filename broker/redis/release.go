@@ -1,0 +1,121 @@
+package redis
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/lapse/lapse/order"
+)
+
+const (
+	// markerLife outlasts the 7 days for which an event can come again.
+	markerLife = 14 * 24 * time.Hour
+	// keysPerCall keeps each call short, since the shop's sale waits behind it.
+	keysPerCall = 1000
+)
+
+var (
+	//go:embed release.lua
+	releaseSource string
+	releaseScript = goredis.NewScript(releaseSource)
+)
+
+// Releases reports whether Release has anything to do.
+func (c *Client) Releases() bool { return c.flashSale() || len(c.caches) > 0 }
+
+func (c *Client) flashSale() bool { return c.stock.set() || c.buyers.set() }
+
+// Release acts on the order.closed events among events. It adds each item's
+// quantity to its counter, if that exists, and takes the buyer out of the item's
+// set, once per event ID however often it is called. Then it deletes the cached
+// keys. After an error, call it again with the same events.
+func (c *Client) Release(ctx context.Context, events []order.Event) error {
+	closed := slices.DeleteFunc(slices.Clone(events), func(e order.Event) bool { return e.Type != order.EventClosed })
+	if err := c.restock(ctx, closed); err != nil {
+		return fmt.Errorf("release flash-sale stock: %w", err)
+	}
+	if err := c.uncache(ctx, closed); err != nil {
+		return fmt.Errorf("delete cached orders: %w", err)
+	}
+	return nil
+}
+
+func (c *Client) restock(ctx context.Context, closed []order.Event) error {
+	for c.flashSale() && len(closed) > 0 {
+		var keys []string
+		args := []string{strconv.Itoa(int(markerLife.Seconds()))}
+		for ; len(closed) > 0 && len(keys) < keysPerCall; closed = closed[1:] {
+			if closed[0].ID == "" {
+				return order.Invalid("id", "is missing from the event of order %q", closed[0].Data.OrderNo)
+			}
+			keys, args = c.appendRelease(keys, args, closed[0])
+		}
+		if len(keys) == 0 {
+			break
+		}
+		skipped, err := interruptible(ctx, func() ([]string, error) {
+			return releaseScript.Run(ctx, c.redis, keys, args).StringSlice()
+		})
+		if err != nil {
+			return c.unreachable(ctx, err)
+		}
+		c.logSkipped(skipped)
+	}
+	return nil
+}
+
+// appendRelease adds one order, laid out as release.lua reads it.
+func (c *Client) appendRelease(keys, args []string, e order.Event) ([]string, []string) {
+	var counters, quantities, sets []string
+	for _, item := range e.Data.Items {
+		values := map[string]string{holeSKU: item.SKU}
+		if key, ok := c.stock.fill(values); ok && item.Quantity > 0 {
+			counters, quantities = append(counters, key), append(quantities, strconv.FormatInt(item.Quantity, 10))
+		}
+		if key, ok := c.buyers.fill(values); ok && e.Data.UserID != "" {
+			sets = append(sets, key)
+		}
+	}
+	if len(counters)+len(sets) == 0 {
+		return keys, args
+	}
+	keys = append(keys, c.prefix+":released:"+e.ID)
+	args = append(args, strconv.Itoa(len(counters)), strconv.Itoa(len(sets)), e.Data.UserID)
+	return append(append(keys, counters...), sets...), append(args, quantities...)
+}
+
+// logSkipped writes one line for each bad key, however many orders met it.
+func (c *Client) logSkipped(skipped []string) {
+	counts := map[[2]string]int{}
+	for pair := range slices.Chunk(skipped, 2) {
+		counts[[2]string(pair)]++
+	}
+	for pair, count := range counts {
+		c.log.Error("skipped a flash-sale key that cannot be changed", "key", pair[0], "error", pair[1], "releases", count)
+	}
+}
+
+func (c *Client) uncache(ctx context.Context, closed []order.Event) error {
+	var keys []string
+	for _, e := range closed {
+		values := map[string]string{holeOrderNo: e.Data.OrderNo, holeKey: cmp.Or(e.Data.Key, e.Data.OrderNo), holeUserID: e.Data.UserID}
+		for _, cache := range c.caches {
+			if key, ok := cache.fill(values); ok {
+				keys = append(keys, key)
+			}
+		}
+	}
+	for chunk := range slices.Chunk(keys, keysPerCall) {
+		if _, err := interruptible(ctx, func() (int64, error) { return c.redis.Unlink(ctx, chunk...).Result() }); err != nil {
+			return c.unreachable(ctx, err)
+		}
+	}
+	return nil
+}
