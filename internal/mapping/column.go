@@ -41,6 +41,9 @@ type Column struct {
 	Kind      Kind
 	Precision int // digits of a second, for DateTime and Timestamp
 	Bit       bool
+
+	zerofill bool
+	cast     string // the type to read it as, if not its own
 }
 
 // SQL returns the name quoted.
@@ -51,11 +54,18 @@ func (c *Column) Select() string {
 	if c.Bit {
 		return c.SQL() + "+0"
 	}
+	if c.cast != "" {
+		return "CAST(" + c.SQL() + " AS " + c.cast + ")"
+	}
 	return c.SQL()
 }
 
 // Text returns the printable form of a value read from the database.
 func (c *Column) Text(raw string) string {
+	// Whether ZEROFILL's zeros reach us depends on the type and the protocol.
+	for c.zerofill && len(raw) > 1 && raw[0] == '0' && raw[1] != '.' {
+		raw = raw[1:]
+	}
 	if c.Kind != Binary {
 		return raw
 	}
@@ -70,11 +80,13 @@ func (c *Column) Text(raw string) string {
 func (c *Column) Arg(text string) (driver.Value, bool) {
 	switch c.Kind {
 	case Integer, UnixSeconds, UnixMillis, UnixUnknown:
+		// "012" and "+12" are other order numbers than 12.
+		text = c.Text(text)
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return n, true
+			return n, strconv.FormatInt(n, 10) == text
 		}
 		n, err := strconv.ParseUint(text, 10, 64)
-		return n, err == nil
+		return n, err == nil && text[0] != '0'
 	case Binary:
 		raw, err := hex.DecodeString(strings.ReplaceAll(text, "-", ""))
 		return raw, err == nil

@@ -117,6 +117,9 @@ func (c *Column) Range(from, until order.Time, zone *time.Location) (condition s
 	}
 	if from != 0 {
 		least, _ := offsetsNear(from.UTC(), zone)
+		if c.Precision > 3 {
+			least -= time.Millisecond // Time rounds up
+		}
 		bound(" >= ", from.Add(least))
 	}
 	if until != 0 {

@@ -1,0 +1,330 @@
+package mapping
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // small images and Windows have no zone files
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/lapse/lapse/internal/wire"
+	"github.com/lapse/lapse/order"
+)
+
+// File is a mapping file that is sound in itself. Resolve checks it against a
+// database.
+type File struct {
+	name     string
+	zone     *time.Location
+	orders   ordersSpec
+	lines    *linesSpec
+	stock    *stockSpec
+	attempts *template
+	onClose  []template
+	onPaid   []template
+	discover bool
+}
+
+type ordersSpec struct {
+	table, key, number, version, user         word
+	status, closed, cancelled                 word
+	unpaid, paid                              []word
+	createdAt, expiresAt, closedAt, updatedAt timeSpec
+	since                                     order.Time
+	onlyWhen                                  []conditionSpec
+	amount                                    word
+	amountMajor                               bool
+	currency                                  string
+	timeoutBy, gatewayBy                      choiceSpec
+}
+
+type timeSpec struct {
+	column word
+	unit   Kind // UnixSeconds or UnixMillis, if the file says
+}
+
+type conditionSpec struct {
+	column word
+	values []word
+}
+
+type choiceSpec struct {
+	column word
+	cases  []caseSpec
+}
+
+type caseSpec struct {
+	when word
+	then string
+}
+
+type linesSpec struct{ table, order, sku, quantity word }
+
+type stockSpec struct {
+	table, key word
+	release    []counterSpec
+}
+
+type counterSpec struct {
+	column   word
+	subtract bool
+}
+
+// Load reads a mapping file.
+func Load(path string) (*File, error) {
+	data, err := readStart(path)
+	if err != nil {
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			err = cause.Err
+		}
+		return nil, errorList{{File: path, Message: "cannot be read: " + err.Error()}}
+	}
+	return Parse(path, data)
+}
+
+func readStart(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+}
+
+// Parse reads the content of a mapping file. Errors call it by name.
+func Parse(name string, data []byte) (*File, error) {
+	r := &report{file: name}
+	top := readDocument(r, data).section("time_zone", "orders", "lines", "stock", "attempts", "on_close", "on_paid", "discover")
+	f := &File{
+		name:     name,
+		zone:     parseZone(top.required("time_zone", "the zone of the DATETIME columns, such as UTC, Asia/Shanghai or +08:00")),
+		lines:    parseLines(top.optional("lines")),
+		stock:    parseStock(top.optional("stock")),
+		attempts: parseTemplate(top.optional("attempts"), forAttempts),
+		onClose:  parseTemplates(top.optional("on_close"), forClose),
+		onPaid:   parseTemplates(top.optional("on_paid"), forPaid),
+		discover: top.optional("discover").oneOf("true", "false") != "false",
+	}
+	f.orders = parseOrders(top.required("orders", "it describes the order table"), f.zone)
+	if f.stock != nil {
+		top.required("lines", "stock needs it to find an order's SKUs")
+	}
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+var fixedOffset = regexp.MustCompile(`^([-+])(0?\d|1[0-4]):([0-5]\d)$`)
+
+func parseZone(n node) *time.Location {
+	w := n.word()
+	if match := fixedOffset.FindStringSubmatch(w.text); match != nil {
+		hours, _ := strconv.Atoi(match[2])
+		minutes, _ := strconv.Atoi(match[3])
+		seconds := (hours*60 + minutes) * 60
+		if match[1] == "-" {
+			seconds = -seconds
+		}
+		return time.FixedZone(time.Unix(0, 0).In(time.FixedZone("", seconds)).Format("-07:00"), seconds)
+	}
+	if strings.EqualFold(w.text, "UTC") {
+		return time.UTC
+	}
+	// Local would differ from one host to the next.
+	zone, err := time.LoadLocation(w.text)
+	if err != nil || w.text == "Local" || w.text == "localtime" {
+		n.fail("%q is not a time zone; write UTC, an IANA name such as Asia/Shanghai, or an offset such as +08:00", w.text)
+		return time.UTC
+	}
+	return zone
+}
+
+func parseOrders(n node, zone *time.Location) ordersSpec {
+	s := n.section("table", "key", "number", "status", "created_at", "expires_at", "closed_at", "version",
+		"updated_at", "user", "since", "only_when", "amount", "timeout_by", "gateway_by")
+	status := s.required("status", "its column, and the values unpaid and closed").
+		section("column", "unpaid", "closed", "cancelled", "paid")
+	amount := s.optional("amount").section("column", "unit", "currency")
+	o := ordersSpec{
+		table:       s.required("table", "the order table's name").word(),
+		key:         s.required("key", "the primary key's column").word(),
+		number:      s.optional("number").word(),
+		version:     s.optional("version").word(),
+		user:        s.optional("user").word(),
+		status:      status.required("column", "the status column's name").word(),
+		unpaid:      parseStatuses(status.required("unpaid", "the values that mean unpaid").notEmpty()),
+		closed:      status.required("closed", "the value to write on timeout").word(),
+		cancelled:   status.optional("cancelled").word(),
+		paid:        parseStatuses(status.optional("paid")),
+		createdAt:   parseTimeColumn(s.optional("created_at")),
+		expiresAt:   parseTimeColumn(s.optional("expires_at")),
+		closedAt:    parseTimeColumn(s.optional("closed_at")),
+		updatedAt:   parseTimeColumn(s.optional("updated_at")),
+		since:       parseSince(s.optional("since"), zone),
+		onlyWhen:    parseConditions(s.optional("only_when")),
+		amount:      amount.required("column", "the amount column's name").word(),
+		amountMajor: amount.required("unit", "major (39.98) or minor (3998)").oneOf("major", "minor") == "major",
+		currency:    parseCurrency(amount.optional("currency")),
+		timeoutBy:   parseChoice(s.optional("timeout_by"), parseTimeout),
+		gatewayBy:   parseChoice(s.optional("gateway_by"), parseName),
+	}
+	if s.lacks("expires_at") {
+		s.required("created_at", "a deadline is created_at plus the timeout, or else expires_at")
+	} else if by := s.optional("timeout_by"); by.given() && s.optional("expires_at").given() {
+		by.fail("would have no effect, because expires_at is the deadline; remove one of them")
+	}
+	if o.amountMajor {
+		amount.required("currency", "it says how many decimals a major unit has")
+	}
+	return o
+}
+
+func parseStatuses(n node) []word {
+	var values []word
+	for _, item := range n.list() {
+		value := item.value()
+		if value.null {
+			item.fail("cannot be null; lapse leaves alone an order whose status is NULL")
+		}
+		values = append(values, value)
+	}
+	return values
+}
+
+func parseTimeColumn(n node) timeSpec {
+	if !n.is(yaml.MappingNode) {
+		return timeSpec{column: n.word()}
+	}
+	s := n.section("column", "unit")
+	spec := timeSpec{column: s.required("column", "the time column's name").word()}
+	switch s.optional("unit").oneOf("seconds", "milliseconds") {
+	case "seconds":
+		spec.unit = UnixSeconds
+	case "milliseconds":
+		spec.unit = UnixMillis
+	}
+	return spec
+}
+
+// parseSince allows a time without a zone, since the file names one.
+func parseSince(n node, zone *time.Location) order.Time {
+	w := n.word()
+	if !w.given() {
+		return 0
+	}
+	text := w.text
+	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05"} {
+		if wall, err := time.Parse(layout, w.text); err == nil {
+			text = order.At(latestInstant(wall, zone)).String()
+		}
+	}
+	since, err := wire.ParseTime(text)
+	if err != nil {
+		n.fail("%v", err)
+	}
+	return since
+}
+
+func parseConditions(n node) []conditionSpec {
+	var conditions []conditionSpec
+	for _, p := range n.pairs() {
+		condition := conditionSpec{column: p.name}
+		for _, item := range p.value.notEmpty().list() {
+			condition.values = append(condition.values, item.value())
+		}
+		conditions = append(conditions, condition)
+	}
+	return conditions
+}
+
+func parseCurrency(n node) string {
+	w := n.word()
+	code := strings.ToUpper(w.text)
+	switch {
+	case code == "RMB":
+		n.fail("is %q; the ISO 4217 code that gateways use is CNY", w.text)
+	case (order.Request{Number: "-", Currency: code}).Validate() != nil:
+		n.fail("is %q; it must be a three-letter code such as USD", w.text)
+	}
+	return code
+}
+
+func parseChoice(n node, parse func(node) string) choiceSpec {
+	s := n.section("column", "values")
+	choice := choiceSpec{column: s.required("column", "the column that decides").word()}
+	for _, p := range s.required("values", "what each value of the column stands for").notEmpty().pairs() {
+		if p.name.null {
+			p.value.fail("cannot be null; an order with NULL takes the default")
+		}
+		choice.cases = append(choice.cases, caseSpec{p.name, parse(p.value)})
+	}
+	return choice
+}
+
+func parseName(n node) string {
+	w := n.word()
+	if err := order.CheckName("", w.text); err != nil && w.given() {
+		n.fail("%v", err)
+	}
+	return w.text
+}
+
+// parseTimeout takes whatever begins like a number for a duration, so that 5min
+// is a mistake and not the name of a policy.
+func parseTimeout(n node) string {
+	text := parseName(n)
+	if text == "" || !strings.Contains("0123456789+-.", text[:1]) {
+		return text
+	}
+	timeout, err := wire.ParseDuration(text)
+	switch {
+	case strings.Trim(text, "0123456789.") == "":
+		n.fail("%s has no unit; write %[1]ss or %[1]sm", text)
+	case err != nil:
+		n.fail("%q is not a duration such as 90s, 15m or 2d, nor a policy's name, which begins with a letter", text)
+	case timeout < order.MinTimeout || timeout > order.MaxTimeout:
+		n.fail("is %s; it must be from 1s to 90 days", text)
+	}
+	return timeout.String()
+}
+
+func parseLines(n node) *linesSpec {
+	if !n.given() {
+		return nil
+	}
+	s := n.section("table", "order", "sku", "quantity")
+	if s.optional("table").given() {
+		s.required("order", "the column that holds the order's key")
+	}
+	if s.optional("order").given() {
+		s.required("table", "the line table's name; leave out order too if the order row holds the SKU")
+	}
+	return &linesSpec{
+		table:    s.optional("table").word(),
+		order:    s.optional("order").word(),
+		sku:      s.required("sku", "the column that holds the stock table's key").word(),
+		quantity: s.optional("quantity").word(),
+	}
+}
+
+func parseStock(n node) *stockSpec {
+	if !n.given() {
+		return nil
+	}
+	s := n.section("table", "key", "release")
+	stock := &stockSpec{
+		table: s.required("table", "the stock table's name").word(),
+		key:   s.required("key", "the column that lines.sku refers to").word(),
+	}
+	for _, p := range s.required("release", "the columns that a close changes, each with add or subtract").notEmpty().pairs() {
+		stock.release = append(stock.release, counterSpec{p.name, p.value.oneOf("add", "subtract") == "subtract"})
+	}
+	return stock
+}

@@ -1,0 +1,143 @@
+package mapping
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// The server's error numbers.
+const (
+	errNoColumn           = 1054
+	errNoTable            = 1146
+	errLockWait           = 1205
+	errTooManyConnections = 1203
+	errTooManyPrepared    = 1461
+)
+
+func (r *resolver) resolveChanges(ctx context.Context, templates []template) []Statement {
+	var statements []Statement
+	for _, t := range templates {
+		// The first table that a statement names is the one it changes.
+		if tables := r.tablesIn(t); len(tables) > 0 {
+			r.checkEngine(t.place, tables[0])
+		}
+		if s := r.statement(ctx, t); s != nil {
+			statements = append(statements, *s)
+		}
+	}
+	return statements
+}
+
+func (r *resolver) tablesIn(t template) []*TableInfo {
+	var tables []*TableInfo
+	for _, name := range t.names {
+		if table := r.schema.Table(Table(name)); table != nil {
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
+// statement binds a template's parameters and has the server prepare it, so that
+// a typo stops the start instead of holding every order.
+func (r *resolver) statement(ctx context.Context, t template) *Statement {
+	s := &Statement{Source: t.in(r.file)}
+	text := t.pieces[0]
+	for i, name := range t.params {
+		param, placeholder := Param{PaymentID: name == "payment_id", Amount: name == "amount"}, "?"
+		if !param.PaymentID && !param.Amount {
+			f := r.key
+			if column, ok := strings.CutPrefix(name, "order."); ok {
+				f = r.field(r.orders, word{place: t.place, text: unquoteName(column)}, AnyJob)
+			}
+			if f == nil {
+				return nil
+			}
+			param.Column, placeholder = f.column, f.info.placeholder()
+		}
+		s.Params = append(s.Params, param)
+		text += placeholder + t.pieces[i+1]
+	}
+	s.SQL = strings.TrimSpace(text)
+	prepared, err := r.db.PrepareContext(ctx, s.SQL)
+	if err != nil {
+		r.refused(t, err)
+		return nil
+	}
+	defer prepared.Close()
+	return s
+}
+
+var firstQuoted = regexp.MustCompile(`'(?:[^']*\.)?([^'.]*)'`)
+
+// refused tells a statement that is wrong from a server that is in trouble.
+func (r *resolver) refused(t template, err error) {
+	refusal, ok := errors.AsType[*mysql.MySQLError](err)
+	if !ok || string(refusal.SQLState[:2]) == "08" || string(refusal.SQLState[:2]) == "70" ||
+		slices.Contains([]uint16{errLockWait, errTooManyConnections, errTooManyPrepared}, refusal.Number) {
+		r.fault = cmp.Or(r.fault, fmt.Errorf("check %s: %w", t.in(r.file), err))
+		return
+	}
+	var name string
+	var valid []string
+	if match := firstQuoted.FindStringSubmatch(refusal.Message); match != nil {
+		name = match[1]
+	}
+	switch refusal.Number {
+	case errNoTable:
+		valid = r.schema.ShopTableNames()
+	case errNoColumn:
+		for _, table := range r.tablesIn(t) {
+			valid = append(valid, table.columnNames()...)
+		}
+	}
+	r.suggest(t.place, name, valid, "the database refuses it: %s", refusal.Message)
+}
+
+func (r *resolver) resolveAttempts(ctx context.Context, t template) *Statement {
+	s := r.statement(ctx, t)
+	if s == nil {
+		return nil
+	}
+	columns, err := r.resultColumns(ctx, s)
+	if err != nil {
+		r.refused(t, err)
+		return nil
+	}
+	known := []string{"gateway", "payment_ref", "amount", "payable_until"}
+	missing := slices.Clone(known[:2])
+	for _, c := range columns {
+		missing = slices.DeleteFunc(missing, func(name string) bool { return name == c.Name() })
+		_, scale, _ := c.DecimalSize()
+		switch {
+		case !slices.Contains(known, c.Name()):
+			r.suggest(t.place, c.Name(), known, "returns a column %q; name each with AS, as one of %s", c.Name(), strings.Join(known, ", "))
+			return nil
+		case c.Name() == "amount" && scale > 0:
+			r.fail(t.place, "returns an amount with decimals; it must be whole minor units, as in CAST(total * 100 AS SIGNED) AS amount")
+		}
+	}
+	for _, name := range missing {
+		r.fail(t.place, "returns no column named %s", name)
+	}
+	return s
+}
+
+func (r *resolver) resultColumns(ctx context.Context, s *Statement) ([]*sql.ColumnType, error) {
+	query := "SELECT * FROM (" + s.SQL + ") AS attempts LIMIT 0"
+	rows, err := r.db.QueryContext(ctx, query, make([]any, len(s.Params))...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns, err := rows.ColumnTypes()
+	return columns, cmp.Or(err, rows.Err())
+}

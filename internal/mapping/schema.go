@@ -1,0 +1,264 @@
+package mapping
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Schema is what information_schema shows this user of the current database.
+type Schema struct {
+	Database string
+	Tables   []*TableInfo // by name
+}
+
+// TableInfo describes a table or a view.
+type TableInfo struct {
+	Name          Table
+	Comment       string
+	Engine        string
+	View          bool
+	Transactional bool
+	Columns       []*ColumnInfo
+	Indexes       []Index
+	ForeignKeys   []ForeignKey
+}
+
+// ColumnInfo describes a column.
+type ColumnInfo struct {
+	Name     string
+	Comment  string
+	DataType string // such as "int"
+	Type     string // such as "int(10) unsigned zerofill"
+	Members  []string
+
+	Length    int64 // in characters, or bytes for a binary type
+	Digits    int   // of a number, or bits of a BIT
+	Scale     int   // digits after the point, of a number or of a second
+	Collation string
+
+	Nullable    bool
+	Unsigned    bool
+	Zerofill    bool
+	HasDefault  bool // other than NULL
+	Generated   bool
+	AutoUpdated bool // ON UPDATE CURRENT_TIMESTAMP
+}
+
+// Index describes an index. The primary key's name is PRIMARY.
+type Index struct {
+	Name    string
+	Unique  bool
+	Columns []string // "" for an expression
+}
+
+// ForeignKey is one column of a foreign key within the database.
+type ForeignKey struct {
+	Column       string
+	Parent       Table
+	ParentColumn string
+}
+
+// Table returns nil if there is none of that name.
+func (s *Schema) Table(name Table) *TableInfo {
+	i, found := slices.BinarySearchFunc(s.Tables, name, func(t *TableInfo, name Table) int {
+		return strings.Compare(string(t.Name), string(name))
+	})
+	if !found {
+		return nil
+	}
+	return s.Tables[i]
+}
+
+// ShopTables returns the tables that are not lapse's own.
+func (s *Schema) ShopTables() []*TableInfo {
+	return slices.DeleteFunc(slices.Clone(s.Tables), (*TableInfo).ours)
+}
+
+// ShopTableNames returns the names of ShopTables.
+func (s *Schema) ShopTableNames() []string {
+	var names []string
+	for _, t := range s.ShopTables() {
+		names = append(names, string(t.Name))
+	}
+	return names
+}
+
+func (t *TableInfo) ours() bool { return strings.HasPrefix(string(t.Name), "lapse_") }
+
+// Column ignores case, as MySQL does. It returns nil if there is none.
+func (t *TableInfo) Column(name string) *ColumnInfo {
+	for _, c := range t.Columns {
+		if strings.EqualFold(c.Name, name) {
+			return c
+		}
+	}
+	return nil
+}
+
+func (t *TableInfo) columnNames() []string {
+	names := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// Unique reports whether an index makes the column unique on its own.
+func (t *TableInfo) Unique(c *ColumnInfo) bool {
+	return slices.ContainsFunc(t.Indexes, func(index Index) bool {
+		return index.Unique && len(index.Columns) == 1 && strings.EqualFold(index.Columns[0], c.Name)
+	})
+}
+
+// ReadSchema reads the current database's schema, on MySQL or MariaDB.
+func ReadSchema(ctx context.Context, db *sql.DB) (*Schema, error) {
+	var name sql.NullString
+	if err := db.QueryRowContext(ctx, "SELECT DATABASE()").Scan(&name); err != nil {
+		return nil, fmt.Errorf("read the schema: %w", err)
+	}
+	if !name.Valid {
+		return nil, errors.New("read the schema: the connection names no database")
+	}
+	s := &Schema{Database: name.String}
+	for _, read := range []func(context.Context, *sql.DB) error{s.readTables, s.readColumns, s.readIndexes, s.readForeignKeys} {
+		if err := read(ctx, db); err != nil {
+			return nil, fmt.Errorf("read the schema of %s: %w", s.Database, err)
+		}
+	}
+	return s, nil
+}
+
+// eachRow scans each row of a query into fields, then calls use.
+func eachRow(ctx context.Context, db *sql.DB, query string, use func(), fields ...any) error {
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(fields...); err != nil {
+			return err
+		}
+		use()
+	}
+	return rows.Err()
+}
+
+func (s *Schema) readTables(ctx context.Context, db *sql.DB) error {
+	var row TableInfo
+	err := eachRow(ctx, db, `
+		SELECT t.TABLE_NAME, COALESCE(t.TABLE_COMMENT, ''), COALESCE(t.ENGINE, ''), t.TABLE_TYPE = 'VIEW',
+			COALESCE(e.TRANSACTIONS = 'YES', 0)
+		FROM information_schema.TABLES t LEFT JOIN information_schema.ENGINES e ON e.ENGINE = t.ENGINE
+		WHERE t.TABLE_SCHEMA = DATABASE()`,
+		func() { s.Tables = append(s.Tables, new(row)) },
+		&row.Name, &row.Comment, &row.Engine, &row.View, &row.Transactional)
+	slices.SortFunc(s.Tables, func(a, b *TableInfo) int { return strings.Compare(string(a.Name), string(b.Name)) })
+	return err
+}
+
+func (s *Schema) readColumns(ctx context.Context, db *sql.DB) error {
+	var (
+		table Table
+		row   ColumnInfo
+		extra string
+	)
+	// MariaDB writes a default of NULL as the word.
+	return eachRow(ctx, db, `
+		SELECT TABLE_NAME, COLUMN_NAME, COLUMN_COMMENT, DATA_TYPE, COLUMN_TYPE, COALESCE(CHARACTER_MAXIMUM_LENGTH, 0),
+			COALESCE(NUMERIC_PRECISION, 0), COALESCE(NUMERIC_SCALE, DATETIME_PRECISION, 0), COALESCE(COLLATION_NAME, ''),
+			IS_NULLABLE = 'YES', COALESCE(COLUMN_DEFAULT <> 'NULL', 0), COALESCE(GENERATION_EXPRESSION <> '', 0), COALESCE(EXTRA, '')
+		FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() ORDER BY ORDINAL_POSITION`,
+		func() {
+			c := row
+			c.AutoUpdated = strings.Contains(strings.ToLower(extra), "on update")
+			if c.DataType == "enum" {
+				c.Members = enumMembers(c.Type)
+			} else {
+				c.Unsigned, c.Zerofill = strings.Contains(c.Type, " unsigned"), strings.HasSuffix(c.Type, " zerofill")
+			}
+			if t := s.Table(table); t != nil {
+				t.Columns = append(t.Columns, &c)
+			}
+		},
+		&table, &row.Name, &row.Comment, &row.DataType, &row.Type, &row.Length, &row.Digits, &row.Scale, &row.Collation,
+		&row.Nullable, &row.HasDefault, &row.Generated, &extra)
+}
+
+var enumMember = regexp.MustCompile(`'((?:[^']|'')*)'`)
+
+func enumMembers(columnType string) []string {
+	unescape := strings.NewReplacer("''", "'", `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
+	var members []string
+	for _, match := range enumMember.FindAllStringSubmatch(columnType, -1) {
+		members = append(members, unescape.Replace(match[1]))
+	}
+	return members
+}
+
+func (s *Schema) readIndexes(ctx context.Context, db *sql.DB) error {
+	var (
+		table  Table
+		row    Index
+		column string
+	)
+	return eachRow(ctx, db, `
+		SELECT TABLE_NAME, INDEX_NAME, NON_UNIQUE = 0, COALESCE(COLUMN_NAME, '')
+		FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = DATABASE() ORDER BY INDEX_NAME, SEQ_IN_INDEX`,
+		func() {
+			t := s.Table(table)
+			if t == nil {
+				return
+			}
+			i := slices.IndexFunc(t.Indexes, func(index Index) bool { return index.Name == row.Name })
+			if i < 0 {
+				i, t.Indexes = len(t.Indexes), append(t.Indexes, row)
+			}
+			t.Indexes[i].Columns = append(t.Indexes[i].Columns, column)
+		},
+		&table, &row.Name, &row.Unique, &column)
+}
+
+func (s *Schema) readForeignKeys(ctx context.Context, db *sql.DB) error {
+	var (
+		table Table
+		row   ForeignKey
+	)
+	return eachRow(ctx, db, `
+		SELECT TABLE_NAME, COLUMN_NAME, REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME
+		FROM information_schema.KEY_COLUMN_USAGE
+		WHERE TABLE_SCHEMA = DATABASE() AND REFERENCED_TABLE_SCHEMA = DATABASE() ORDER BY CONSTRAINT_NAME, ORDINAL_POSITION`,
+		func() {
+			if t := s.Table(table); t != nil {
+				t.ForeignKeys = append(t.ForeignKeys, row)
+			}
+		},
+		&table, &row.Column, &row.Parent, &row.ParentColumn)
+}
+
+// Sample returns a column's values, as Column.Text gives them, in at most limit
+// rows. With a key, those are the rows with the highest keys, which as a rule
+// are the newest.
+func (t *TableInfo) Sample(ctx context.Context, db *sql.DB, c, key *ColumnInfo, limit int) ([]sql.NullString, error) {
+	column := c.Column()
+	query := "SELECT " + column.Select() + " FROM " + t.Name.SQL()
+	if key != nil {
+		query += " ORDER BY " + quote(key.Name) + " DESC"
+	}
+	var (
+		values []sql.NullString
+		raw    sql.NullString
+	)
+	err := eachRow(ctx, db, fmt.Sprintf("%s LIMIT %d", query, limit), func() {
+		values = append(values, sql.NullString{String: column.Text(raw.String), Valid: raw.Valid})
+	}, &raw)
+	if err != nil {
+		return nil, fmt.Errorf("read %s.%s: %w", t.Name, c.Name, err)
+	}
+	return values, nil
+}

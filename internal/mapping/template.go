@@ -1,0 +1,150 @@
+package mapping
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// use is the key under which a statement stands.
+type use int
+
+const (
+	forAttempts use = iota
+	forClose
+	forPaid
+)
+
+// template is a shop's statement, cut at its parameters.
+type template struct {
+	place
+	pieces []string // one more than params
+	params []string // such as "key" or "order.coupon_id"
+	// names holds its bare and quoted words, among which are its tables.
+	names []string
+}
+
+const (
+	bareName   = `[\w$\x{80}-\x{10FFFF}]+`
+	quotedName = "`(?:[^`]|``)*`"
+)
+
+// sqlToken knows only as much of MySQL's syntax as tells code from strings,
+// names and comments. The server checks the rest.
+var sqlToken = regexp.MustCompile(`(?s)` + strings.Join([]string{
+	`'(?:[^'\\]|\\.)*'`, `"(?:[^"\\]|\\.)*"`, quotedName,
+	`/\*.*?\*/`, `/\*`, `#[^\n]*`, `--(?:\n|$|[ \t][^\n]*)`,
+	`:order\.(?:` + bareName + `|` + quotedName + `)`, `:` + bareName, bareName, `.`,
+}, "|"))
+
+func parseTemplates(n node, u use) []template {
+	var templates []template
+	for _, item := range n.list() {
+		if t := parseTemplate(item, u); t != nil {
+			templates = append(templates, *t)
+		}
+	}
+	return templates
+}
+
+func parseTemplate(n node, u use) *template {
+	w := n.word()
+	if !w.given() {
+		return nil
+	}
+	tokens, problem := tokenize(w.text)
+	if problem == "" {
+		problem = checkVerb(tokens, u)
+	}
+	if problem != "" {
+		n.fail("%s", problem)
+		return nil
+	}
+	valid := []string{":key", ":order.COLUMN"}
+	if u == forPaid {
+		valid = append(valid, ":payment_id", ":amount")
+	}
+	t := &template{place: n.place}
+	var piece strings.Builder
+	for _, token := range tokens {
+		if len(token) == 1 || token[0] != ':' {
+			piece.WriteString(token)
+			if name := unquoteName(token); len(token) > 1 || name > "@" {
+				t.names = append(t.names, name)
+			}
+			continue
+		}
+		if !slices.Contains(valid, token) && !strings.HasPrefix(token, ":order.") {
+			n.report.suggest(n.place, token, valid, "%s is not a parameter here; there are %s", token, strings.Join(valid, ", "))
+		}
+		t.pieces, t.params = append(t.pieces, piece.String()), append(t.params, token[1:])
+		piece.Reset()
+	}
+	t.pieces = append(t.pieces, piece.String())
+	if u == forAttempts && len(t.params) == 0 {
+		n.fail("has neither :key nor :order.COLUMN, so closing one order would close every order's payment attempts")
+	}
+	return t
+}
+
+func unquoteName(token string) string {
+	if len(token) > 1 && token[0] == '`' {
+		return strings.ReplaceAll(token[1:len(token)-1], "``", "`")
+	}
+	return token
+}
+
+// tokenize cuts one statement into tokens. It drops comments and a last
+// semicolon, so that the statement can stand inside another.
+func tokenize(text string) (tokens []string, problem string) {
+	ended := false
+	for _, token := range sqlToken.FindAllString(text, -1) {
+		switch {
+		case token == "'", token == `"`, token == "`", token == "/*":
+			return nil, "has a " + token + ` that is never closed; YAML cuts an unquoted value at " #"`
+		case strings.HasPrefix(token, "/*!"), strings.HasPrefix(token, "/*M!"):
+			return nil, "has a comment that the server would run; write its content as plain SQL"
+		case token == "?":
+			return nil, "has a ?; write :key or :order.COLUMN"
+		case token[0] == '#', strings.HasPrefix(token, "--"), strings.HasPrefix(token, "/*") && token[2] != '+':
+			token = " "
+		case token == ";":
+			ended = true
+		case ended && strings.TrimSpace(token) != "":
+			return nil, "holds more than one statement; give each its own entry"
+		}
+		if !ended {
+			tokens = append(tokens, token)
+		}
+	}
+	return tokens, ""
+}
+
+// checkVerb keeps out whatever could end the closing transaction: DDL commits
+// implicitly, and a procedure may.
+func checkVerb(tokens []string, u use) (problem string) {
+	changes := []string{"INSERT", "UPDATE", "DELETE", "REPLACE"}
+	verb, depth := "", 0
+	for _, token := range tokens {
+		token = strings.ToUpper(strings.TrimSpace(token))
+		switch {
+		case token == "(":
+			depth++
+		case token == ")":
+			depth--
+		case verb == "":
+			verb = token
+		case verb == "WITH" && depth == 0 && (token == "SELECT" || slices.Contains(changes, token)):
+			verb = token
+		case u == forAttempts && token == "INTO":
+			return "must return its rows, not select INTO anything"
+		}
+	}
+	switch {
+	case u == forAttempts && verb != "SELECT":
+		return "must be a SELECT"
+	case u != forAttempts && !slices.Contains(changes, verb):
+		return "must be an INSERT, UPDATE, DELETE or REPLACE; anything else could end the transaction that it runs in"
+	}
+	return ""
+}

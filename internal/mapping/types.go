@@ -1,0 +1,172 @@
+package mapping
+
+import (
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// Job is what a mapping uses a column for.
+type Job int
+
+// The jobs.
+const (
+	AnyJob    Job = iota
+	NameJob       // a key, an order number, a SKU or a user
+	StatusJob     // one of a few values
+	CountJob      // a quantity, a counter or a version
+	TimeJob
+	MoneyJob
+)
+
+func (j Job) String() string {
+	return [...]string{
+		AnyJob:    "any type",
+		NameJob:   "an integer, a string or BINARY",
+		StatusJob: "an integer, a string or an ENUM",
+		CountJob:  "an integer",
+		TimeJob:   "DATETIME, TIMESTAMP, or an INT or BIGINT of Unix time",
+		MoneyJob:  "a number",
+	}[j]
+}
+
+func (c *ColumnInfo) is(dataTypes ...string) bool { return slices.Contains(dataTypes, c.DataType) }
+
+// Fits reports whether the column's type can do a job.
+func (c *ColumnInfo) Fits(job Job) bool {
+	kind := c.kind()
+	text := c.is("char", "varchar", "varbinary", "enum", "tinytext", "text", "mediumtext", "longtext")
+	switch job {
+	case NameJob:
+		return kind == Integer || text || c.is("binary", "uuid")
+	case StatusJob:
+		return kind == Integer || text
+	case CountJob:
+		return kind == Integer && !c.is("bit")
+	case TimeJob:
+		return kind == DateTime || kind == Timestamp || kind == Integer && !c.is("bit") && c.holds(big.NewInt(2_000_000_000))
+	case MoneyJob:
+		return kind == Decimal || kind == Integer && !c.is("bit")
+	default:
+		return true
+	}
+}
+
+// kind depends on the schema alone, never on rows: a key's text is kept in the
+// close log, and must be the same at every start.
+func (c *ColumnInfo) kind() Kind {
+	switch {
+	// Every whole number of 19 digits that is not negative fits 64 bits.
+	case c.is("tinyint", "smallint", "mediumint", "int", "bigint", "bit"), c.is("decimal") && c.Scale == 0 && c.Digits <= 19:
+		return Integer
+	case c.is("decimal", "float", "double"):
+		return Decimal
+	case c.is("binary", "tinyblob", "blob", "mediumblob", "longblob"), c.is("varbinary") && c.Length == 16:
+		return Binary
+	case c.is("datetime"):
+		return DateTime
+	case c.is("timestamp"):
+		return Timestamp
+	}
+	return Text
+}
+
+// Column returns how the column is read and bound. An integer that holds a time
+// is Integer here; only Resolve finds its unit.
+func (c *ColumnInfo) Column() *Column {
+	column := &Column{Name: c.Name, Kind: c.kind(), Bit: c.is("bit"), zerofill: c.Zerofill}
+	if column.Kind == DateTime || column.Kind == Timestamp {
+		column.Precision = c.Scale
+	}
+	return column
+}
+
+// holds reports whether n is in the range of an integer column.
+func (c *ColumnInfo) holds(n *big.Int) bool {
+	if n.Sign() < 0 && (c.Unsigned || c.is("bit")) {
+		return false
+	}
+	if c.is("decimal") {
+		return len(new(big.Int).Abs(n).String()) <= c.Digits
+	}
+	bits := map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64, "bit": c.Digits}[c.DataType]
+	if !c.Unsigned && !c.is("bit") {
+		bits--
+	}
+	if n.Sign() < 0 {
+		n = new(big.Int).Not(n)
+	}
+	return n.BitLen() <= bits
+}
+
+// normal turns a value from the file into the text that the column would give
+// for it. It reports false if the column cannot hold the value.
+func (c *ColumnInfo) normal(column *Column, text string) (string, bool) {
+	switch column.Kind {
+	case Integer, UnixSeconds, UnixMillis, UnixUnknown:
+		if bit, ok := map[string]string{"false": "0", "true": "1"}[strings.ToLower(text)]; ok {
+			text = bit
+		}
+		n, ok := new(big.Int).SetString(text, 10)
+		return n.String(), ok && c.holds(n)
+	case Binary:
+		arg, ok := column.Arg(text)
+		raw, _ := arg.([]byte)
+		return column.Text(string(raw)), ok && (int64(len(raw)) == c.Length || !c.is("binary"))
+	case DateTime:
+		wall, err := time.Parse(wallClock, text)
+		written := wall.Format(strings.TrimSuffix(time.DateTime+"."+strings.Repeat("0", c.Scale), "."))
+		again, _ := time.Parse(wallClock, written)
+		return written, err == nil && again.Equal(wall)
+	case Text:
+		return c.normalText(text)
+	default:
+		// Decimals are bound as text and compared as floats, and the text of a
+		// TIMESTAMP changes with the session's zone.
+		return "", false
+	}
+}
+
+func (c *ColumnInfo) normalText(text string) (string, bool) {
+	switch {
+	case c.is("enum"):
+		i := slices.Index(c.Members, text)
+		if i < 0 {
+			i = slices.IndexFunc(c.Members, func(member string) bool { return strings.EqualFold(member, text) })
+		}
+		if i < 0 {
+			return "", false
+		}
+		return c.Members[i], true
+	case c.is("uuid"):
+		return strings.ToLower(text), true
+	case c.is("varbinary"):
+		return text, int64(len(text)) <= c.Length
+	case c.is("char"):
+		text = strings.TrimRight(text, " ")
+	}
+	return text, c.Fits(StatusJob) && int64(utf8.RuneCountInString(text)) <= c.Length
+}
+
+// same reports whether the server may take two values of the column as equal.
+func (c *ColumnInfo) same(a, b string) bool {
+	if c.Collation != "" {
+		a, b = strings.TrimRight(a, " "), strings.TrimRight(b, " ")
+	}
+	return a == b || strings.HasSuffix(c.Collation, "_ci") && strings.EqualFold(a, b)
+}
+
+// placeholder returns what stands for a value of the column in a statement. A
+// decimal is bound as text, with which the server would reckon in floats.
+func (c *ColumnInfo) placeholder() string {
+	switch {
+	case c.kind() != Decimal:
+		return "?"
+	case c.is("decimal"):
+		return fmt.Sprintf("CAST(? AS DECIMAL(65,%d))", c.Scale)
+	}
+	return "CAST(? AS DECIMAL(65,30))"
+}
