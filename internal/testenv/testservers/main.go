@@ -58,6 +58,9 @@ func withServers(use func(ctx context.Context, settings []string) error) (err er
 		return err
 	})
 	if err := group.Wait(); err != nil {
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
+		}
 		return err
 	}
 	return use(ctx, []string{
@@ -69,6 +72,18 @@ func withServers(use func(ctx context.Context, settings []string) error) (err er
 }
 
 func run(ctx context.Context, settings, command []string) error {
+	// An interrupted test cannot delete the data of its private servers.
+	tmp, err := os.MkdirTemp("", "lapse-")
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := os.RemoveAll(tmp); err != nil {
+			fmt.Fprintln(os.Stderr, "testservers:", err)
+		}
+	}()
+	settings = append(settings, "TMPDIR="+tmp)
+
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Env = append(os.Environ(), settings...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
