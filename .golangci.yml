@@ -32,6 +32,9 @@ linters:
     rules:
       - linters: [errcheck]
         text: 'Error return value of `(.*\.)?(Close|Rollback|Fprint(f|ln)?)` is not checked'
+      # Tests misspell on purpose, to see the hint that a user gets.
+      - linters: [misspell]
+        path: _test\.go$
 
   settings:
     nolintlint:
