@@ -14,7 +14,7 @@ import (
 
 const (
 	markerType = "lapse.marker"
-	markerTTL  = "300000" // milliseconds
+	markerTTL  = "60000" // milliseconds
 	// markerPatience is how long an unanswered marker keeps the next from being
 	// sent, so that markers cannot pile up behind a stuck consumer.
 	markerPatience = 2 * time.Second

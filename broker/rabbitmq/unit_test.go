@@ -1,0 +1,130 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"pgregory.net/rapid"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/order"
+)
+
+func TestNewNamesTheBadSettingAndNoSecret(t *testing.T) {
+	t.Parallel()
+	urls := []string{"amqp://127.0.0.1:1"}
+	for want, config := range map[string]Config{
+		"no broker URL":   {},
+		"broker URL 1":    {URLs: []string{"http://user:hunter2@127.0.0.1"}},
+		"broker URL 2":    {URLs: append(urls, "amqp://user:hunter2%zz@127.0.0.1")},
+		`prefix "a b"`:    {URLs: urls, Prefix: "a b"},
+		`prefix "amq"`:    {URLs: urls, Prefix: "amq"},
+		`the kind "paid"`: {URLs: urls, IntakeKeys: []Binding{{Key: "pay", Kind: "paid"}}},
+	} {
+		if _, err := New(config); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want an error with %s", err, want)
+		}
+	}
+}
+
+func TestEveryTimeoutEndsNearItsDueInFewHops(t *testing.T) {
+	t.Parallel()
+	lanes := lanesFor(nil)
+	rapid.Check(t, func(t *rapid.T) {
+		remaining := time.Duration(rapid.Int64Range(int64(time.Second), int64(order.MaxTimeout)).Draw(t, "timeout"))
+		for hops := 0; remaining > holdWithin; hops++ {
+			l := longestFit(lanes, remaining)
+			if remaining -= l.ttl(); l == noLane || remaining < transit || hops > 40 {
+				t.Fatalf("hop %d by lane %s leaves %s", hops, time.Duration(l), remaining)
+			}
+		}
+	})
+}
+
+func TestOnlyEightUsableTimeoutsGetALane(t *testing.T) {
+	t.Parallel()
+	timeouts := []time.Duration{0, -time.Hour, time.Millisecond, time.Minute}
+	for i := range 20 {
+		timeouts = append(timeouts, time.Duration(i+1)*time.Minute)
+	}
+	lanes := lanesFor(timeouts)
+	if len(lanes) != len(lanesFor(nil))+8 || !slices.Contains(lanes, lane(8*time.Minute)) {
+		t.Errorf("lanes: %v", lanes)
+	}
+}
+
+func unpack(p pack) (timers []broker.Timer) {
+	for p.left > 0 {
+		timers = append(timers, p.pop())
+	}
+	return timers
+}
+
+func TestVersion1MessageStaysReadable(t *testing.T) {
+	t.Parallel()
+	p, err := decodePack([]byte("lapse-timers 1 1767225600000\n0 \"41\"\n250 \"\" \"A1001\"\n"))
+	must(t, err)
+	if got := unpack(p); !slices.Equal(got, []broker.Timer{{Key: "41", Due: 1767225600000}, {OrderNo: "A1001", Due: 1767225600250}}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestPackKeepsAnyBytes(t *testing.T) {
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) {
+		timers := rapid.SliceOf(rapid.Custom(func(t *rapid.T) broker.Timer {
+			return broker.Timer{
+				Key:     string(rapid.SliceOf(rapid.Byte()).Draw(t, "key")),
+				OrderNo: rapid.String().Draw(t, "number"),
+				Due:     order.Time(rapid.Int64().Draw(t, "due")),
+			}
+		})).Draw(t, "timers")
+		slices.SortFunc(timers, func(x, y broker.Timer) int { return cmp.Compare(x.Due, y.Due) })
+		if p, err := decodePack(encodePack(timers)); err != nil || !slices.Equal(unpack(p), timers) {
+			t.Fatalf("got %v, %v", unpack(p), err)
+		}
+	})
+}
+
+func FuzzAcceptedPackSurvivesBeingSentOn(f *testing.F) {
+	for _, body := range []string{"", "5\n", "5\n0 \"a\"", "5\n0 \"a\" \"b\"\n1 \"\\xff\"\n", "5\n2 \"a\"\n1 \"b\"\n", "5\n0 \"a\"x\n", "5\n\n"} {
+		f.Add([]byte(packHeading + body))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		p, err := decodePack(body)
+		if err != nil {
+			return
+		}
+		again, err := decodePack(encodePack(unpack(p)))
+		if err != nil || !slices.Equal(unpack(again), unpack(p)) {
+			t.Errorf("%v became %v, %v", unpack(p), unpack(again), err)
+		}
+	})
+}
+
+func TestTopicWildcardsMatchWholeWords(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		pattern, key string
+		want         bool
+	}{
+		{"#", "", true}, {"*", "", false}, {"a.*", "a.b", true}, {"a.*", "a", false}, {"a.*", "a.b.c", false},
+		{"a.#", "a", true}, {"a.#.z", "a.b.c.z", true}, {"a.#.z", "a.z.b", false}, {"#.*", "a", true}, {"a*", "ab", false},
+	} {
+		if topicMatches(c.pattern, c.key) != c.want {
+			t.Errorf("%q against %q should be %t", c.pattern, c.key, c.want)
+		}
+	}
+}
+
+func TestHeadersThatCannotBeSentDoNotStopParking(t *testing.T) {
+	t.Parallel()
+	got := copyOf(amqp.Delivery{Headers: amqp.Table{"trace": strings.Repeat("x", frameSize-100)}, Body: []byte("{}")})
+	if got.Headers["trace"] != nil || got.Headers[headerOriginal+"headers"] == nil || string(got.Body) != "{}" {
+		t.Errorf("the copy is %.100v", got)
+	}
+}
