@@ -1,0 +1,141 @@
+// Package draft writes a first mapping file from a database's schema. It marks
+// each guess, and leaves mapping.FillIn wherever a wrong guess could close a paid
+// order. It only reads: the schema, and the status of a few rows.
+package draft
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lapse/lapse/internal/mapping"
+	"github.com/lapse/lapse/internal/spell"
+	"github.com/lapse/lapse/order"
+)
+
+type drafter struct {
+	page
+	tables []*mapping.TableInfo
+	orders *mapping.TableInfo
+	key    *mapping.ColumnInfo // nil if there is none that lapse can use
+}
+
+// Mapping drafts a mapping of the current database. ordersTable may be empty; if
+// the order table is then not evident, or the one named does not exist, the error
+// is an order.ErrInvalid.
+func Mapping(ctx context.Context, db *sql.DB, ordersTable string) (string, error) {
+	schema, err := mapping.ReadSchema(ctx, db)
+	if err != nil {
+		return "", err
+	}
+	d := &drafter{tables: slices.DeleteFunc(schema.ShopTables(), func(t *mapping.TableInfo) bool { return t.View })}
+	if d.orders, err = d.findOrders(schema.Database, ordersTable); err != nil {
+		return "", err
+	}
+	d.key = keyOf(d.orders)
+
+	d.note(0, "A draft mapping for the database %s. Replace every %s and check every line", schema.Database, mapping.FillIn)
+	d.note(0, `marked "guessed". Then, with LAPSE_SHOP set to this file, run lapse doctor and`)
+	d.note(0, "lapse reconcile --dry-run.")
+	d.blank()
+	if err := d.zone(ctx, db); err != nil {
+		return "", err
+	}
+	d.open(0, "orders")
+	d.identity(ordersTable != "")
+	if err := d.status(ctx, db); err != nil {
+		return "", err
+	}
+	d.times()
+	d.conditions()
+	d.money()
+	d.stock()
+	d.statements()
+	return d.String(), nil
+}
+
+func (d *drafter) findOrders(database, name string) (*mapping.TableInfo, error) {
+	all := tableNames(d.tables)
+	if len(all) == 0 {
+		return nil, order.Invalid("", "database %s has no tables of a shop that this user may see", database)
+	}
+	if i := slices.Index(all, name); i >= 0 {
+		return d.tables[i], nil
+	}
+	if name != "" {
+		return nil, order.Invalid("", "database %s has no table %q; the nearest is %q", database, name, spell.Nearest(name, all))
+	}
+	found := best(d.tables, orderScore)
+	switch len(found) {
+	case 0:
+		return nil, order.Invalid("", "no table of %s looks like an order table; name one of: %s", database, someOf(all))
+	case 1:
+		return found[0], nil
+	}
+	return nil, order.Invalid("", "several tables of %s could be the order table; name one of: %s", database, someOf(tableNames(found)))
+}
+
+func orderScore(t *mapping.TableInfo) int {
+	if find(t, mapping.StatusJob, statusName) == nil {
+		return 0
+	}
+	score := 0
+	switch name := snake(string(t.Name)); {
+	case orderTable.MatchString(name):
+		score = 4
+	case bookingTable.MatchString(name), orderComment.MatchString(t.Comment):
+		score = 2
+	default:
+		return 0
+	}
+	if find(t, mapping.TimeJob, expiresName) != nil || find(t, mapping.TimeJob, createdName) != nil {
+		score++
+	}
+	return score
+}
+
+// best returns the tables that share the highest score above zero.
+func best(tables []*mapping.TableInfo, score func(*mapping.TableInfo) int) []*mapping.TableInfo {
+	var found []*mapping.TableInfo
+	highest := 1
+	for _, t := range tables {
+		if n := score(t); n > highest {
+			found, highest = []*mapping.TableInfo{t}, n
+		} else if n == highest {
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+func tableNames(tables []*mapping.TableInfo) []string {
+	names := make([]string, len(tables))
+	for i, t := range tables {
+		names[i] = string(t.Name)
+	}
+	return names
+}
+
+func someOf(names []string) string {
+	const most = 20
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func usableKey(t *mapping.TableInfo, c *mapping.ColumnInfo) bool {
+	return c != nil && !c.Nullable && t.Unique(c) && c.Fits(mapping.NameJob)
+}
+
+// keyOf prefers the primary key.
+func keyOf(t *mapping.TableInfo) (key *mapping.ColumnInfo) {
+	for _, index := range t.Indexes {
+		if c := t.Column(index.Columns[0]); len(index.Columns) == 1 && usableKey(t, c) && (key == nil || index.Name == "PRIMARY") {
+			key = c
+		}
+	}
+	return key
+}
