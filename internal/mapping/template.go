@@ -108,6 +108,8 @@ func tokenize(text string) (tokens []string, problem string) {
 			return nil, "has a ?; write :key or :order.COLUMN"
 		case token[0] == '#', strings.HasPrefix(token, "--"), strings.HasPrefix(token, "/*") && token[2] != '+':
 			token = " "
+		case strings.Contains(token, noBreakSpace) && !strings.ContainsAny(token, "'\"`"):
+			return nil, "has " + noBreakAdvice
 		case token == ";":
 			ended = true
 		case ended && strings.TrimSpace(token) != "":

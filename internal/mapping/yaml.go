@@ -21,7 +21,12 @@ import (
 // file that still has it is refused.
 const FillIn = "FILL_IN"
 
-const maxFileBytes = 1 << 20
+const (
+	maxFileBytes = 1 << 20
+
+	noBreakSpace  = "\u00a0"
+	noBreakAdvice = "a no-break space, as text copied from a web page does; use a plain one"
+)
 
 // node is a value in the file. Its yaml is nil if the key is absent, and its
 // readers then return their zero values.
@@ -80,12 +85,20 @@ func failSyntax(r *report, text []byte, err error) {
 			line = max(n, 1)
 		}
 	}
-	// The parser blames a tab on the line before it, in words that do not help.
-	for i, content := range bytes.Split(text, []byte("\n")) {
-		if (i+1 == line || i == line) && bytes.HasPrefix(bytes.TrimLeft(content, " "), []byte("\t")) {
-			line, message = i+1, "indent with spaces, not tabs"
-			break
+	// The parser blames these on a line nearby, in words that do not help.
+	for i, content := range strings.Split(string(text), "\n") {
+		switch near := i+2 >= line && i <= line; {
+		case near && strings.HasPrefix(strings.TrimLeft(content, " "), "\t"):
+			message = "indent with spaces, not tabs"
+		case near && strings.Contains(content, noBreakSpace):
+			message = "this line has " + noBreakAdvice
+		case near && strings.HasPrefix(content, "```"):
+			message = "remove the Markdown fence"
+		default:
+			continue
 		}
+		line = i + 1
+		break
 	}
 	r.fail(place{line: line}, "not valid YAML: %s", message)
 }
@@ -113,8 +126,8 @@ func toUTF8(r *report, data []byte) ([]byte, bool) {
 			r.fail(place{line: i + 1}, "this line is not UTF-8; save the file as UTF-8")
 		case bytes.ContainsFunc(line, func(c rune) bool { return c < ' ' && c != '\t' }):
 			r.fail(place{line: i + 1}, "this line has a control character")
-		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\u00a0")):
-			r.fail(place{line: i + 1}, "this line is indented with no-break spaces, as text copied from a web page is; use plain ones")
+		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte(noBreakSpace)):
+			r.fail(place{line: i + 1}, "this line has %s", noBreakAdvice)
 		default:
 			continue
 		}

@@ -73,8 +73,17 @@ func (o *object) orderNo() string {
 	return number
 }
 
-func (o *object) integer(name, want string) (n int64, given bool) {
+// count allows 2.0, which languages that keep every number as a float write.
+func (o *object) count(name string) int64 {
 	value := o.get(name)
+	if value.Kind() == '0' {
+		value = bytes.TrimSuffix(value, []byte(".0"))
+	}
+	n, _ := o.integer(name, "a whole number", value)
+	return n
+}
+
+func (o *object) integer(name, want string, value jsontext.Value) (n int64, given bool) {
 	if value == nil {
 		return 0, false
 	}
@@ -91,7 +100,7 @@ func (o *object) integer(name, want string) (n int64, given bool) {
 
 // money refuses even 40.00, whose sender almost surely means 4000.
 func (o *object) money(name string) *int64 {
-	if n, given := o.integer(name, "an integer of minor units, such as 3998 for 39.98"); given {
+	if n, given := o.integer(name, "an integer of minor units, such as 3998 for 39.98", o.get(name)); given {
 		return &n
 	}
 	return nil
@@ -173,7 +182,5 @@ func (o *object) item() order.Item {
 	o.expect("sku", "quantity")
 	o.require("sku")
 	o.require("quantity")
-	sku := o.name("sku")
-	quantity, _ := o.integer("quantity", "a whole number")
-	return order.Item{SKU: sku, Quantity: quantity}
+	return order.Item{SKU: o.name("sku"), Quantity: o.count("quantity")}
 }

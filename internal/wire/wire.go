@@ -106,7 +106,7 @@ func Available(body []byte) (int64, error) {
 	o := read(body, Strict)
 	o.expect("available")
 	o.require("available")
-	available, _ := o.integer("available", "a whole number")
+	available := o.count("available")
 	if available < 0 || available > maxAvailable {
 		o.fail("available", "is %d; it must be from 0 to %d", available, int64(maxAvailable))
 	}

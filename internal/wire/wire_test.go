@@ -43,6 +43,7 @@ func TestEverySpellingOfAnOrderReadsTheSame(t *testing.T) {
 		"BOM, CRLF":   "\uFEFF" + strings.ReplaceAll(sample, ", ", ",\r\n") + "\r\n",
 		"escapes":     strings.NewReplacer("A1001", `\u00411001`, "order_no", `order\u005fno`).Replace(sample),
 		"lower case":  strings.Replace(sample, "USD", "usd", 1),
+		"float count": strings.Replace(sample, ": 2", ": 2.0", 1),
 		"seconds":     strings.Replace(sample, `"15m"`, "900", 1),
 		"nulls":       strings.Replace(sample, "{", `{"expires_at":null,"userId":null,`, 1),
 		"shop's own":  strings.Replace(sample, "{", `{"user_ip":"x","updated_at":1,"account":{"a":[]},"orderNo":"B","data":1,`, 1),
