@@ -81,7 +81,7 @@ func orderScore(t *mapping.TableInfo) int {
 	if find(t, mapping.StatusJob, statusName) == nil {
 		return 0
 	}
-	score := 0
+	var score int
 	switch name := snake(string(t.Name)); {
 	case orderTable.MatchString(name):
 		score = 4
