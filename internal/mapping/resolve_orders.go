@@ -52,8 +52,8 @@ func (r *resolver) values(ctx context.Context, f *field, words []word) []word {
 	return valid
 }
 
-// checkSpelling catches "unpaid" for rows that say "UNPAID". The server may take
-// them as equal, but lapse compares what it reads exactly.
+// checkSpelling catches "unpaid" for rows that say "UNPAID". A binary collation
+// would match none, and the shop's code may not know a status that lapse wrote so.
 func (r *resolver) checkSpelling(ctx context.Context, f *field, words []word) {
 	seen, _ := r.sample(ctx, f)
 	listed := texts(words)
