@@ -116,7 +116,9 @@ func TestBrokenTopologyHealsAndIsLogged(t *testing.T) {
 // The faults share a server, since starting one is most of the cost.
 func TestFaultsOfTheServer(t *testing.T) {
 	t.Parallel()
-	server := testenv.StartRabbitMQ(t)
+	settings, checkTLS := privateTLS(t)
+	server := testenv.StartRabbitMQ(t, settings...)
+	checkTLS(server.URL)
 	s := siteAt(t, server.URL, "lapse")
 	b := s.open(Config{})
 	probe, kinds := consumeTimers(t, b), consumeEvents(t, b)
