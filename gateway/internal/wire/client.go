@@ -52,19 +52,6 @@ func (b bounded) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// BaseURL checks the address of a service and returns it without a final slash.
-// The error does not repeat the address, which may hold a password.
-func BaseURL(field, address string) (string, error) {
-	u, err := url.Parse(address)
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
-		return "", order.Invalid(field, "must be an http:// or https:// URL")
-	}
-	if strings.ContainsAny(address, "?#") {
-		return "", order.Invalid(field, "must have no query or fragment")
-	}
-	return strings.TrimRight(u.String(), "/"), nil
-}
-
 // Segment escapes a name so that it is exactly one segment of a path.
 func Segment(name string) string {
 	if name == "." || name == ".." {

@@ -9,15 +9,6 @@ import (
 	"github.com/lapse/lapse/order"
 )
 
-// Paid is the answer for a payment, or an error if lapse could not record it.
-func Paid(payment order.Payment, detail string) (gateway.Answer, error) {
-	if err := payment.Validate(); err != nil {
-		// Not wrapped: the fault is the gateway's, not a bad field of our caller.
-		return gateway.Answer{}, errors.New("answered paid, but " + err.Error())
-	}
-	return gateway.Answer{State: gateway.Paid, Payment: payment, Detail: detail}, nil
-}
-
 // Notified is the result of a verified notification that reports a payment.
 func Notified(name string, payment order.Payment) (*order.Payment, error) {
 	payment.Gateway, payment.Confirmed = name, true

@@ -1,0 +1,107 @@
+// Package alipay adapts Alipay's open platform (gateway.do), in public-key mode
+// with RSA2 signatures. A trade's out_trade_no is its Ref, or else its OrderNo.
+package alipay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/gateway/internal/rsa2"
+	"github.com/lapse/lapse/gateway/internal/wire"
+	"github.com/lapse/lapse/order"
+)
+
+// Config holds an application's credentials. Only BaseURL is optional.
+type Config struct {
+	AppID      string
+	SellerID   string // the account that is paid, also called the PID: 2088...
+	PrivateKey string // the application's, as PEM or base64
+	PublicKey  string // Alipay's, as PEM or base64
+	BaseURL    string // with or without /gateway.do; default https://openapi.alipay.com
+}
+
+// Gateway is a gateway.Gateway and a gateway.Notifier.
+type Gateway struct {
+	appID, sellerID, url string
+	keys                 rsa2.Keys
+	client               *http.Client
+}
+
+// New checks the settings. It makes no call.
+func New(config Config) (*Gateway, error) {
+	base, urlErr := wire.BaseURL("BaseURL", cmp.Or(config.BaseURL, "https://openapi.alipay.com"))
+	keys, keysErr := rsa2.ParseKeys(config.PrivateKey, config.PublicKey)
+	if err := cmp.Or(wire.CheckID("AppID", config.AppID), wire.CheckID("SellerID", config.SellerID), keysErr, urlErr); err != nil {
+		return nil, err
+	}
+	return &Gateway{
+		appID: config.AppID, sellerID: config.SellerID, keys: keys,
+		url: strings.TrimSuffix(base, "/gateway.do") + "/gateway.do", client: wire.NewClient(),
+	}, nil
+}
+
+// Query implements gateway.Gateway. A trade is NotFound until the buyer has
+// scanned or signed in, and can still be paid until its time_expire.
+func (g *Gateway) Query(ctx context.Context, trade gateway.Trade) (gateway.Answer, error) {
+	got, err := g.query(ctx, request{OutTradeNo: cmp.Or(trade.Ref, trade.OrderNo)})
+	if refused(err, tradeNotExist) {
+		return gateway.Answer{State: gateway.NotFound, Detail: tradeNotExist}, nil
+	}
+	if err != nil {
+		return gateway.Answer{}, err
+	}
+	switch got.TradeStatus {
+	case "WAIT_BUYER_PAY":
+		return gateway.Answer{State: gateway.Unpaid, Detail: got.TradeStatus}, nil
+	case "TRADE_CLOSED":
+		// A full refund also ends here. Only the date of payment tells them apart.
+		if got.SendPayDate == "" {
+			return gateway.Answer{State: gateway.Closed, Detail: got.TradeStatus}, nil
+		}
+	case "TRADE_SUCCESS", "TRADE_FINISHED":
+	default:
+		return gateway.Answer{}, fmt.Errorf("answered the unknown trade_status %.40q", got.TradeStatus)
+	}
+	paid, err := payment(got.TradeNo, got.OutTradeNo, got.TotalAmount.String())
+	if err != nil {
+		return gateway.Answer{}, err
+	}
+	return wire.Paid(paid, got.TradeStatus)
+}
+
+func (g *Gateway) query(ctx context.Context, asked request) (response, error) {
+	got, err := g.call(ctx, "alipay.trade.query", asked)
+	if err == nil && got.OutTradeNo == "" {
+		return response{}, errors.New("answered without naming the trade")
+	}
+	return got, err
+}
+
+func payment(tradeNo, outTradeNo, yuan string) (order.Payment, error) {
+	fen, err := order.ParseMoney(yuan, 2)
+	return order.Payment{ID: tradeNo, Ref: outTradeNo, Amount: &fen, Currency: "CNY"}, err
+}
+
+// Close implements gateway.Gateway.
+func (g *Gateway) Close(ctx context.Context, trade gateway.Trade) (gateway.Answer, error) {
+	got, err := g.call(ctx, "alipay.trade.close", request{OutTradeNo: cmp.Or(trade.Ref, trade.OrderNo)})
+	switch {
+	case refused(err, tradeNotExist):
+		return gateway.Answer{State: gateway.NotFound, Detail: tradeNotExist}, nil
+	case refused(err, "ACQ.TRADE_STATUS_ERROR", "ACQ.REASON_TRADE_STATUS_INVALID", "ACQ.REASON_ILLEGAL_STATUS"):
+		// None of these separates paid from already closed.
+		return wire.AfterRefusedClose(ctx, g, trade, err)
+	case err != nil:
+		return gateway.Answer{}, err
+	case got.OutTradeNo == "" || got.TradeStatus != "" || got.TotalAmount != "" || got.FundChange != "":
+		// The signature does not cover the method's name, so this may be another
+		// call's answer, or another trade's.
+		return g.Query(ctx, trade)
+	}
+	return gateway.Answer{State: gateway.Closed, Detail: "TRADE_CLOSED"}, nil
+}

@@ -1,0 +1,90 @@
+package alipay
+
+import (
+	"context"
+
+	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/gateway/internal/refunds"
+	"github.com/lapse/lapse/order"
+)
+
+// Refund implements gateway.Gateway.
+func (g *Gateway) Refund(ctx context.Context, refund order.Refund) (gateway.RefundAnswer, error) {
+	trade, err := g.refundedTrade(ctx, refund)
+	if err != nil {
+		return refunds.Outcome(err, gateway.RefundFailed)
+	}
+	got, err := g.call(ctx, "alipay.trade.refund", request{
+		TradeNo: trade.ID, OutRequestNo: refund.ID, RefundAmount: order.FormatMoney(*refund.Amount, 2),
+	})
+	var otherwise gateway.RefundAnswer
+	switch {
+	case refusedForGood(err):
+		otherwise = gateway.RefundAnswer{State: gateway.RefundFailed, Detail: err.Error()}
+	case err != nil:
+		return gateway.RefundAnswer{}, err
+	case got.FundChange == "Y":
+		return gateway.RefundAnswer{State: gateway.RefundSucceeded, Detail: "fund_change=Y"}, nil
+	default:
+		otherwise = gateway.RefundAnswer{State: gateway.RefundPending, Detail: "fund_change=N"}
+	}
+	// Either is also what a repeat of a refund that succeeded can look like.
+	answer, err := g.queryRefund(ctx, trade, refund)
+	if err == nil && answer.State == gateway.RefundNotFound {
+		return otherwise, nil
+	}
+	return answer, err
+}
+
+// refusedForGood leaves out a low balance, which the merchant can mend.
+func refusedForGood(err error) bool {
+	return refused(err, tradeNotExist, "ACQ.TRADE_HAS_FINISHED", "ACQ.TRADE_HAS_CLOSE", "ACQ.TRADE_STATUS_ERROR",
+		"ACQ.TRADE_NOT_ALLOW_REFUND", "ACQ.REFUND_AMT_NOT_EQUAL_TOTAL", "ACQ.REASON_TRADE_REFUND_FEE_ERR",
+		"ACQ.DISCORDANT_REPEAT_REQUEST", "ACQ.INVALID_PARAMETER")
+}
+
+// QueryRefund implements gateway.Gateway.
+func (g *Gateway) QueryRefund(ctx context.Context, refund order.Refund) (gateway.RefundAnswer, error) {
+	trade, err := g.refundedTrade(ctx, refund)
+	if err != nil {
+		return refunds.Outcome(err, gateway.RefundNotFound)
+	}
+	return g.queryRefund(ctx, trade, refund)
+}
+
+func (g *Gateway) queryRefund(ctx context.Context, trade refunds.Trade, refund order.Refund) (gateway.RefundAnswer, error) {
+	got, err := g.call(ctx, "alipay.trade.fastpay.refund.query", request{TradeNo: trade.ID, OutRequestNo: refund.ID})
+	switch {
+	case err != nil && !refused(err, tradeNotExist):
+		return gateway.RefundAnswer{}, err
+	case got.RefundStatus == "":
+		// Not received, or not done yet. The same out_request_no cannot pay twice.
+		return gateway.RefundAnswer{State: gateway.RefundNotFound}, nil
+	case got.RefundStatus == "REFUND_SUCCESS":
+		return gateway.RefundAnswer{State: gateway.RefundSucceeded, Detail: got.RefundStatus}, nil
+	}
+	return gateway.RefundAnswer{State: gateway.RefundPending, Detail: got.RefundStatus}, nil
+}
+
+func (g *Gateway) refundedTrade(ctx context.Context, refund order.Refund) (refunds.Trade, error) {
+	return refunds.Find(ctx, refund,
+		func(ctx context.Context, id string) (*refunds.Trade, error) {
+			return g.lookUp(ctx, request{TradeNo: id})
+		},
+		func(ctx context.Context, no string) (*refunds.Trade, error) {
+			return g.lookUp(ctx, request{OutTradeNo: no})
+		})
+}
+
+// lookUp ignores the status, since our own refund turns it to TRADE_CLOSED.
+func (g *Gateway) lookUp(ctx context.Context, asked request) (*refunds.Trade, error) {
+	got, err := g.query(ctx, asked)
+	if refused(err, tradeNotExist) || (err == nil && got.TradeNo == "") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	total, err := order.ParseMoney(got.TotalAmount.String(), 2)
+	return &refunds.Trade{ID: got.TradeNo, Total: total}, err
+}

@@ -1,0 +1,98 @@
+package stripe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	sdk "github.com/stripe/stripe-go/v85"
+
+	"github.com/lapse/lapse/gateway/internal/wire"
+)
+
+func newClient(key, baseURL string) *sdk.Client {
+	client := wire.NewClient()
+	client.Transport = screened{client.Transport}
+	return sdk.NewClient(key, sdk.WithBackends(sdk.NewBackendsWithConfig(&sdk.BackendConfig{
+		URL:               &baseURL,
+		HTTPClient:        client,
+		MaxNetworkRetries: sdk.Int64(0),
+		EnableTelemetry:   sdk.Bool(false),
+		LeveledLogger:     &sdk.LeveledLogger{Level: sdk.LevelNull},
+	})))
+}
+
+// screened fails the answers that the SDK would misread: it takes a redirect for
+// a success, and loses the status and Retry-After of a proxy's error page.
+type screened struct{ next http.RoundTripper }
+
+func (s screened) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := s.next.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	isJSON := strings.HasPrefix(resp.Header.Get("Content-Type"), "application/json")
+	explained := isJSON && resp.StatusCode/100 == 4 && resp.StatusCode != http.StatusTooManyRequests
+	if resp.StatusCode == http.StatusOK || explained {
+		return resp, nil
+	}
+	_ = resp.Body.Close()
+	return nil, wire.Response{Status: resp.StatusCode, Header: resp.Header}.Unexpected()
+}
+
+// refusal is a 400: Stripe understood the request and did not carry it out.
+type refusal struct {
+	code        sdk.ErrorCode
+	param, text string
+}
+
+func (r refusal) Error() string { return r.text }
+
+// explain rewrites an error of the SDK, whose text can quote part of the key or
+// an object's client_secret.
+func explain(ctx context.Context, err error) error {
+	if transport, ok := errors.AsType[*url.Error](err); ok {
+		return transport.Err
+	}
+	e, ok := errors.AsType[*sdk.Error](err)
+	switch {
+	case !ok && ctx.Err() != nil:
+		return ctx.Err()
+	case !ok:
+		return errors.New("answered, but not with Stripe's JSON")
+	case e.HTTPStatusCode == http.StatusUnauthorized:
+		return errors.New("answered 401: the secret key is wrong or has expired")
+	case e.HTTPStatusCode == http.StatusForbidden:
+		return errors.New("answered 403: the key needs write access to PaymentIntents, Checkout Sessions and refunds")
+	case e.Code == sdk.ErrorCodeResourceMissing:
+		// Stripe issued the id and deletes neither kind of object, so the trade
+		// is somewhere that this key cannot see, and may well be paid.
+		return errors.New("answered resource_missing: the id is mistyped, or the key is for another account or mode")
+	}
+	text := fmt.Sprintf("answered %d %.80s: %.300s", e.HTTPStatusCode, e.Code, e.Msg)
+	if e.HTTPStatusCode == http.StatusBadRequest {
+		return refusal{e.Code, e.Param, text}
+	}
+	return errors.New(text)
+}
+
+// checkList tells an empty list from a failure or from some other JSON.
+func checkList[T any](ctx context.Context, list *sdk.V1List[T]) error {
+	if err := list.Err(); err != nil {
+		return explain(ctx, err)
+	}
+	if list.Meta().URL == "" {
+		return errors.New("answered, but not with a list")
+	}
+	return nil
+}
+
+// surviveList is deferred around a list call: the SDK panics on a null item.
+func surviveList(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("answered with a list that cannot be read: %v", cause)
+	}
+}

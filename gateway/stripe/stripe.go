@@ -1,0 +1,177 @@
+// Package stripe adapts Stripe's PaymentIntents and Checkout Sessions. A trade's
+// Ref is the id of either. A payment's ID is its PaymentIntent's, and its Ref is
+// its Session's if it has one, whichever of the two was asked about.
+package stripe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	sdk "github.com/stripe/stripe-go/v85"
+
+	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/gateway/internal/wire"
+	"github.com/lapse/lapse/order"
+)
+
+// Config holds an account's credentials.
+type Config struct {
+	SecretKey     string // a secret (sk_) or restricted (rk_) key; it decides live or test mode
+	WebhookSecret string // the endpoint's whsec_; without one, every notification is refused
+	BaseURL       string // default https://api.stripe.com
+}
+
+// Gateway is a gateway.Gateway and a gateway.Notifier.
+type Gateway struct {
+	client        *sdk.Client
+	webhookSecret string
+	live          bool
+}
+
+// New checks the settings. It makes no call.
+func New(config Config) (*Gateway, error) {
+	key := regexp.MustCompile(`^[sr]k_(live|test)_\w+$`).FindStringSubmatch(config.SecretKey)
+	if key == nil {
+		return nil, order.Invalid("SecretKey", "must be a key that starts with sk_live_, sk_test_, rk_live_ or rk_test_")
+	}
+	if !regexp.MustCompile(`^(whsec_\S+)?$`).MatchString(config.WebhookSecret) {
+		return nil, order.Invalid("WebhookSecret", "must be the endpoint's signing secret, which starts with whsec_")
+	}
+	base, err := wire.BaseURL("BaseURL", cmp.Or(config.BaseURL, sdk.APIURL))
+	if err != nil {
+		return nil, err
+	}
+	return &Gateway{newClient(config.SecretKey, base), config.WebhookSecret, key[1] == "live"}, nil
+}
+
+func isIntent(id string) bool  { return strings.HasPrefix(id, "pi_") }
+func isSession(id string) bool { return strings.HasPrefix(id, "cs_") }
+
+// Query implements gateway.Gateway. Only a trade with no Ref is NotFound: an id
+// that Stripe does not know is an error.
+func (g *Gateway) Query(ctx context.Context, trade gateway.Trade) (gateway.Answer, error) {
+	if trade.Ref == "" {
+		return gateway.Answer{State: gateway.NotFound, Detail: "no payment_ref"}, nil
+	}
+	found, err := g.find(ctx, trade.Ref)
+	if err != nil {
+		return gateway.Answer{}, err
+	}
+	return found.answer()
+}
+
+// Close implements gateway.Gateway.
+func (g *Gateway) Close(ctx context.Context, trade gateway.Trade) (gateway.Answer, error) {
+	var (
+		answer gateway.Answer
+		err    error
+	)
+	switch {
+	case trade.Ref == "":
+		return g.Query(ctx, trade)
+	case isSession(trade.Ref):
+		answer, err = g.expire(ctx, trade.Ref)
+	default:
+		answer, err = g.closeIntent(ctx, trade.Ref)
+	}
+	if _, ok := errors.AsType[refusal](err); ok {
+		return wire.AfterRefusedClose(ctx, g, trade, err)
+	}
+	return answer, err
+}
+
+func (g *Gateway) closeIntent(ctx context.Context, id string) (gateway.Answer, error) {
+	found, err := g.find(ctx, id)
+	if err != nil {
+		return gateway.Answer{}, err
+	}
+	// Stripe would also cancel an authorised payment that waits for capture.
+	if answer, err := found.answer(); err != nil || answer.State != gateway.Unpaid {
+		return answer, err
+	}
+	if found.session != nil {
+		return g.expire(ctx, found.session.ID)
+	}
+	intent, err := g.client.V1PaymentIntents.Cancel(ctx, id, &sdk.PaymentIntentCancelParams{CancellationReason: new("abandoned")})
+	if err != nil {
+		return gateway.Answer{}, explain(ctx, err)
+	}
+	if err := g.check(id, intent.ID, intent.Livemode); err != nil {
+		return gateway.Answer{}, err
+	}
+	return checkout{intent: intent}.answer()
+}
+
+func (g *Gateway) expire(ctx context.Context, id string) (gateway.Answer, error) {
+	session, err := g.client.V1CheckoutSessions.Expire(ctx, id, &sdk.CheckoutSessionExpireParams{Expand: withIntent()})
+	found, err := g.fromSession(ctx, id, session, err)
+	if err != nil {
+		return gateway.Answer{}, err
+	}
+	return found.answer()
+}
+
+func withIntent() []*string { return []*string{new("payment_intent")} }
+
+// find fetches both objects of a trade, given the id of either. They come in one
+// answer: a PaymentIntent read before its Session was completed would look like
+// a payment that failed.
+func (g *Gateway) find(ctx context.Context, id string) (checkout, error) {
+	if isSession(id) {
+		session, err := g.client.V1CheckoutSessions.Retrieve(ctx, id, &sdk.CheckoutSessionRetrieveParams{Expand: withIntent()})
+		return g.fromSession(ctx, id, session, err)
+	}
+	// A client secret begins like an id, and is not to be sent on or repeated.
+	if !isIntent(id) || strings.Contains(id, "_secret_") {
+		return checkout{}, errors.New("payment_ref is not the id of a PaymentIntent (pi_) or a Checkout Session (cs_)")
+	}
+	session, err := g.sessionOf(ctx, id)
+	if err != nil {
+		return checkout{}, err
+	}
+	if session != nil {
+		return checkout{session.PaymentIntent, session}, nil
+	}
+	intent, err := g.client.V1PaymentIntents.Retrieve(ctx, id, &sdk.PaymentIntentRetrieveParams{})
+	if err != nil {
+		return checkout{}, explain(ctx, err)
+	}
+	return checkout{intent: intent}, g.check(id, intent.ID, intent.Livemode)
+}
+
+func (g *Gateway) fromSession(ctx context.Context, id string, session *sdk.CheckoutSession, err error) (checkout, error) {
+	if err != nil {
+		return checkout{}, explain(ctx, err)
+	}
+	return checkout{session.PaymentIntent, session}, g.check(id, session.ID, session.Livemode)
+}
+
+// sessionOf returns the Session that made a PaymentIntent, or nil.
+func (g *Gateway) sessionOf(ctx context.Context, intentID string) (_ *sdk.CheckoutSession, err error) {
+	defer surviveList(&err)
+	list := g.client.V1CheckoutSessions.List(ctx, &sdk.CheckoutSessionListParams{
+		PaymentIntent: &intentID, Expand: []*string{new("data.payment_intent")},
+	})
+	if err := checkList(ctx, list); err != nil || len(list.Data()) == 0 {
+		return nil, err
+	}
+	session := list.Data()[0]
+	if session.PaymentIntent == nil {
+		return nil, errors.New("answered with a Session that has no PaymentIntent")
+	}
+	return session, g.check(intentID, session.PaymentIntent.ID, session.Livemode)
+}
+
+func (g *Gateway) check(asked, got string, live bool) error {
+	if got != asked {
+		return errors.New("answered about another object")
+	}
+	if live != g.live {
+		return fmt.Errorf("answered with livemode %t, which is not the key's mode", live)
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package wechat
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lapse/lapse/gateway/internal/wire"
+)
+
+const maxSkew = 5 * time.Minute
+
+// refusal is a 4xx error that WeChat Pay signed, and so can be acted on.
+type refusal struct{ code, text string }
+
+func (r refusal) Error() string { return r.text }
+
+func refused(err error, codes ...string) bool {
+	r, ok := errors.AsType[refusal](err)
+	return ok && slices.Contains(codes, r.code)
+}
+
+// call returns the body of a successful, signed answer, or an error.
+func (g *Gateway) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	req, err := g.newRequest(ctx, method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := wire.Do(g.client, req)
+	if err != nil {
+		return nil, err
+	}
+	unproven := g.verify(resp.Header, resp.Body)
+	if resp.Status != http.StatusOK && resp.Status != http.StatusNoContent {
+		return nil, failure(resp, unproven)
+	}
+	if unproven != nil {
+		return nil, fmt.Errorf("answered %d, but %w", resp.Status, unproven)
+	}
+	return resp.Body, nil
+}
+
+// failure is the error for an answer that is not a success. WeChat Pay signs its
+// answer to every request that it has authenticated, errors included.
+func failure(resp wire.Response, unproven error) error {
+	var got struct {
+		Code    string `json:"code"`
+		Message string `json:"message"`
+	}
+	if json.Unmarshal(resp.Body, &got) != nil || got.Code == "" {
+		return resp.Unexpected()
+	}
+	text := fmt.Sprintf("answered %d %.80s %.200s", resp.Status, got.Code, got.Message)
+	switch {
+	case resp.Status != http.StatusBadRequest && resp.Status != http.StatusForbidden && resp.Status != http.StatusNotFound:
+		return resp.Failure(errors.New(text))
+	case unproven != nil:
+		return fmt.Errorf("%s, but %w", text, unproven)
+	}
+	return refusal{got.Code, text}
+}
+
+// callFor is call for an answer with a JSON body.
+func callFor[T any](ctx context.Context, g *Gateway, method, path string, body []byte) (T, error) {
+	var got T
+	answer, err := g.call(ctx, method, path, body)
+	if err != nil {
+		return got, err
+	}
+	if err := json.Unmarshal(answer, &got); err != nil {
+		return got, fmt.Errorf("answered, but not with WeChat Pay's JSON: %w", err)
+	}
+	return got, nil
+}
+
+func (g *Gateway) newRequest(ctx context.Context, method, path string, body []byte) (*http.Request, error) {
+	timestamp, nonce := strconv.FormatInt(time.Now().Unix(), 10), rand.Text()
+	signature, err := g.keys.Sign(lines(method, path, timestamp, nonce, string(body)))
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, method, g.url+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Authorization", fmt.Sprintf("WECHATPAY2-SHA256-RSA2048 mchid=%q,nonce_str=%q,timestamp=%q,serial_no=%q,signature=%q",
+		g.mchID, nonce, timestamp, g.serialNo, signature))
+	// A merchant with both a platform certificate and a public key chooses here
+	// which one signs the answer.
+	req.Header.Set("Wechatpay-Serial", g.publicKeyID)
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	return req, nil
+}
+
+// verify checks the signature of an answer or a notification. WeChat Pay's
+// WECHATPAY/SIGNTEST/ probes fail it like any other wrong signature.
+func (g *Gateway) verify(header http.Header, body []byte) error {
+	if serial := header.Get("Wechatpay-Serial"); serial != "" && !strings.EqualFold(serial, g.publicKeyID) {
+		return fmt.Errorf("it names the key %.64q, which is not the configured one", serial)
+	}
+	timestamp := header.Get("Wechatpay-Timestamp")
+	if err := g.keys.Verify(lines(timestamp, header.Get("Wechatpay-Nonce"), string(body)), header.Get("Wechatpay-Signature")); err != nil {
+		return err
+	}
+	seconds, err := strconv.ParseInt(timestamp, 10, 64)
+	if err != nil || time.Since(time.Unix(seconds, 0)).Abs() > maxSkew {
+		return errors.New("its timestamp is over 5 minutes from this host's clock")
+	}
+	return nil
+}
+
+func lines(parts ...string) string { return strings.Join(parts, "\n") + "\n" }

@@ -1,0 +1,113 @@
+package wechat
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/gateway/internal/refunds"
+	"github.com/lapse/lapse/gateway/internal/wire"
+	"github.com/lapse/lapse/order"
+)
+
+const (
+	refundsPath       = "/v3/refund/domestic/refunds"
+	resourceNotExists = "RESOURCE_NOT_EXISTS"
+)
+
+type refundRequest struct {
+	TransactionID string       `json:"transaction_id"`
+	OutRefundNo   string       `json:"out_refund_no"`
+	Amount        refundAmount `json:"amount"`
+}
+
+type refundAmount struct {
+	Refund   int64  `json:"refund"`
+	Total    int64  `json:"total"`
+	Currency string `json:"currency"`
+}
+
+// Refund implements gateway.Gateway.
+func (g *Gateway) Refund(ctx context.Context, refund order.Refund) (gateway.RefundAnswer, error) {
+	trade, err := refunds.Find(ctx, refund, g.paidByID, g.paidByOutTradeNo)
+	if err != nil {
+		return refunds.Outcome(err, gateway.RefundFailed)
+	}
+	body, err := json.Marshal(refundRequest{trade.ID, refund.ID, refundAmount{*refund.Amount, trade.Total, "CNY"}})
+	if err != nil {
+		return gateway.RefundAnswer{}, err
+	}
+	answer, sendErr := g.refundCall(ctx, http.MethodPost, refundsPath, body, refund.ID)
+	// NOT_ENOUGH is left out: the merchant can mend a low balance.
+	if !refused(sendErr, "USER_ACCOUNT_ABNORMAL", "INVALID_REQUEST", "PARAM_ERROR", "TRADE_OVERDUE", resourceNotExists) {
+		return answer, sendErr
+	}
+	// "Already refunded in full" may be the work of this very refund.
+	answer, err = g.QueryRefund(ctx, refund)
+	if err == nil && answer.State == gateway.RefundNotFound {
+		return gateway.RefundAnswer{State: gateway.RefundFailed, Detail: sendErr.Error()}, nil
+	}
+	return answer, err
+}
+
+// QueryRefund implements gateway.Gateway.
+func (g *Gateway) QueryRefund(ctx context.Context, refund order.Refund) (gateway.RefundAnswer, error) {
+	answer, err := g.refundCall(ctx, http.MethodGet, refundsPath+"/"+wire.Segment(refund.ID), nil, refund.ID)
+	if refused(err, resourceNotExists) {
+		return gateway.RefundAnswer{State: gateway.RefundNotFound}, nil
+	}
+	return answer, err
+}
+
+func (g *Gateway) refundCall(ctx context.Context, method, path string, body []byte, id string) (gateway.RefundAnswer, error) {
+	got, err := callFor[struct {
+		OutRefundNo string `json:"out_refund_no"`
+		Status      string `json:"status"`
+	}](ctx, g, method, path, body)
+	if err != nil {
+		return gateway.RefundAnswer{}, err
+	}
+	if got.OutRefundNo != id {
+		return gateway.RefundAnswer{}, errors.New("answered about another refund")
+	}
+	switch got.Status {
+	case "SUCCESS":
+		return gateway.RefundAnswer{State: gateway.RefundSucceeded, Detail: got.Status}, nil
+	case "PROCESSING":
+		return gateway.RefundAnswer{State: gateway.RefundPending, Detail: got.Status}, nil
+	case "CLOSED":
+		return gateway.RefundAnswer{State: gateway.RefundFailed, Detail: got.Status}, nil
+	case "ABNORMAL":
+		return gateway.RefundAnswer{State: gateway.RefundFailed, Detail: "ABNORMAL: finish this refund in the merchant platform"}, nil
+	}
+	return gateway.RefundAnswer{}, fmt.Errorf("answered the unknown refund status %.40q", got.Status)
+}
+
+func (g *Gateway) paidByID(ctx context.Context, id string) (*refunds.Trade, error) {
+	answer, err := g.query(ctx, "/v3/pay/transactions/id/"+wire.Segment(id), func(t transaction) bool { return t.TransactionID == id })
+	if refused(err, "PARAM_ERROR") { // digits, but not laid out as a transaction_id
+		return nil, nil
+	}
+	return paidTrade(answer, err)
+}
+
+func (g *Gateway) paidByOutTradeNo(ctx context.Context, outTradeNo string) (*refunds.Trade, error) {
+	return paidTrade(g.Query(ctx, gateway.Trade{Ref: outTradeNo}))
+}
+
+func paidTrade(answer gateway.Answer, err error) (*refunds.Trade, error) {
+	switch {
+	case err != nil:
+		return nil, err
+	case answer.State == gateway.Pending:
+		return nil, errors.New("the payment is still in flight")
+	case answer.State != gateway.Paid:
+		return nil, nil
+	case answer.Payment.Amount == nil:
+		return nil, errors.New("answered without the trade's total, which a refund must state")
+	}
+	return &refunds.Trade{ID: answer.Payment.ID, Total: *answer.Payment.Amount}, nil
+}

@@ -1,0 +1,168 @@
+// Package wechat adapts WeChat Pay APIv3, for a direct merchant in mainland
+// China. A trade's out_trade_no is its Ref, or else its OrderNo.
+package wechat
+
+import (
+	"cmp"
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/gateway/internal/rsa2"
+	"github.com/lapse/lapse/gateway/internal/wire"
+	"github.com/lapse/lapse/order"
+)
+
+// Config holds a merchant's credentials. Only BaseURL is optional.
+type Config struct {
+	MchID       string
+	AppID       string // several are separated by commas
+	SerialNo    string // of the merchant's API certificate
+	PrivateKey  string // of that certificate, as PEM or base64
+	APIv3Key    string // 32 characters; decrypts notifications
+	PublicKeyID string // PUB_KEY_ID_..., or a platform certificate's serial number
+	PublicKey   string // WeChat Pay's public key or that certificate, as PEM or base64
+	BaseURL     string // default https://api.mch.weixin.qq.com
+}
+
+// Gateway is a gateway.Gateway and a gateway.Notifier.
+type Gateway struct {
+	mchID, serialNo, publicKeyID, url string
+	appIDs                            []string
+	keys                              rsa2.Keys
+	aead                              cipher.AEAD
+	client                            *http.Client
+}
+
+// New checks the settings. It makes no call.
+func New(config Config) (*Gateway, error) {
+	base, urlErr := wire.BaseURL("BaseURL", cmp.Or(config.BaseURL, "https://api.mch.weixin.qq.com"))
+	keys, keysErr := rsa2.ParseKeys(config.PrivateKey, config.PublicKey)
+	aead, aeadErr := newAEAD(config.APIv3Key)
+	appIDs, appErr := splitAppIDs(config.AppID)
+	if err := cmp.Or(wire.CheckID("MchID", config.MchID), appErr, wire.CheckID("SerialNo", config.SerialNo),
+		keysErr, aeadErr, wire.CheckID("PublicKeyID", config.PublicKeyID), urlErr); err != nil {
+		return nil, err
+	}
+	return &Gateway{
+		mchID: config.MchID, serialNo: config.SerialNo, publicKeyID: config.PublicKeyID, url: base,
+		appIDs: appIDs, keys: keys, aead: aead, client: wire.NewClient(),
+	}, nil
+}
+
+func splitAppIDs(list string) ([]string, error) {
+	ids := strings.Split(list, ",")
+	for i := range ids {
+		ids[i] = strings.TrimSpace(ids[i])
+		if err := wire.CheckID("AppID", ids[i]); err != nil {
+			return nil, err
+		}
+	}
+	return ids, nil
+}
+
+func newAEAD(key string) (cipher.AEAD, error) {
+	if len(key) != 32 {
+		return nil, order.Invalid("APIv3Key", "is %d bytes long; it must be 32", len(key))
+	}
+	block, err := aes.NewCipher([]byte(key))
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCM(block)
+}
+
+const orderNotExist = "ORDER_NOT_EXIST"
+
+// transaction is a query's answer, and a notification's plain text.
+type transaction struct {
+	AppID         string `json:"appid"`
+	MchID         string `json:"mchid"`
+	OutTradeNo    string `json:"out_trade_no"`
+	TransactionID string `json:"transaction_id"`
+	TradeState    string `json:"trade_state"`
+	Amount        struct {
+		// Not payer_total, which is less when the buyer had a voucher.
+		Total    *int64 `json:"total"`
+		Currency string `json:"currency"`
+	} `json:"amount"`
+}
+
+func (t transaction) payment() order.Payment {
+	return order.Payment{ID: t.TransactionID, Ref: t.OutTradeNo, Amount: t.Amount.Total, Currency: cmp.Or(t.Amount.Currency, "CNY")}
+}
+
+func (g *Gateway) checkOurs(t transaction) error {
+	if t.MchID != g.mchID {
+		return fmt.Errorf("the trade is for another mchid, %.40q", t.MchID)
+	}
+	if t.AppID != "" && !slices.Contains(g.appIDs, t.AppID) {
+		return fmt.Errorf("the trade is for another appid, %.40q", t.AppID)
+	}
+	return nil
+}
+
+// Query implements gateway.Gateway.
+func (g *Gateway) Query(ctx context.Context, trade gateway.Trade) (gateway.Answer, error) {
+	outTradeNo := cmp.Or(trade.Ref, trade.OrderNo)
+	return g.query(ctx, tradePath(outTradeNo), func(t transaction) bool { return t.OutTradeNo == outTradeNo })
+}
+
+func tradePath(outTradeNo string) string {
+	return "/v3/pay/transactions/out-trade-no/" + wire.Segment(outTradeNo)
+}
+
+func (g *Gateway) query(ctx context.Context, path string, wasAsked func(transaction) bool) (gateway.Answer, error) {
+	got, err := callFor[transaction](ctx, g, http.MethodGet, path+"?mchid="+g.mchID, nil)
+	switch {
+	case refused(err, orderNotExist, "ORDERNOTEXIST"):
+		return gateway.Answer{State: gateway.NotFound, Detail: orderNotExist}, nil
+	case err != nil:
+		return gateway.Answer{}, err
+	case !wasAsked(got):
+		return gateway.Answer{}, errors.New("answered about another trade")
+	}
+	if err := g.checkOurs(got); err != nil {
+		return gateway.Answer{}, err
+	}
+	answer := gateway.Answer{Detail: got.TradeState}
+	switch got.TradeState {
+	case "SUCCESS", "REFUND":
+		return wire.Paid(got.payment(), got.TradeState)
+	case "NOTPAY":
+		answer.State = gateway.Unpaid
+	case "USERPAYING", "ACCEPT":
+		answer.State = gateway.Pending
+	case "CLOSED", "REVOKED", "PAYERROR":
+		answer.State = gateway.Closed
+	default:
+		return gateway.Answer{}, fmt.Errorf("answered the unknown trade_state %.40q", got.TradeState)
+	}
+	return answer, nil
+}
+
+// Close implements gateway.Gateway. It reports what a query says afterwards: the
+// answer to a close names no trade, and its error codes are not all documented.
+func (g *Gateway) Close(ctx context.Context, trade gateway.Trade) (gateway.Answer, error) {
+	body, err := json.Marshal(struct {
+		MchID string `json:"mchid"`
+	}{g.mchID})
+	if err != nil {
+		return gateway.Answer{}, err
+	}
+	_, err = g.call(ctx, http.MethodPost, tradePath(cmp.Or(trade.Ref, trade.OrderNo))+"/close", body)
+	if _, ok := errors.AsType[refusal](err); ok {
+		return wire.AfterRefusedClose(ctx, g, trade, err)
+	}
+	if err != nil {
+		return gateway.Answer{}, err
+	}
+	return g.Query(ctx, trade)
+}
