@@ -48,8 +48,13 @@ func New(config Config) (*Gateway, error) {
 	return &Gateway{newClient(config.SecretKey, base), config.WebhookSecret, key[1] == "live"}, nil
 }
 
-func isIntent(id string) bool  { return strings.HasPrefix(id, "pi_") }
-func isSession(id string) bool { return strings.HasPrefix(id, "cs_") }
+func isIntent(id string) bool  { return isID(id, "pi_") }
+func isSession(id string) bool { return isID(id, "cs_") }
+
+// isID rules out a client secret, which begins like an id and must not be sent on.
+func isID(text, prefix string) bool {
+	return strings.HasPrefix(text, prefix) && !strings.Contains(text, "_secret_")
+}
 
 // Query implements gateway.Gateway. Only a trade with no Ref is NotFound: an id
 // that Stripe does not know is an error.
@@ -125,8 +130,7 @@ func (g *Gateway) find(ctx context.Context, id string) (checkout, error) {
 		session, err := g.client.V1CheckoutSessions.Retrieve(ctx, id, &sdk.CheckoutSessionRetrieveParams{Expand: withIntent()})
 		return g.fromSession(ctx, id, session, err)
 	}
-	// A client secret begins like an id, and is not to be sent on or repeated.
-	if !isIntent(id) || strings.Contains(id, "_secret_") {
+	if !isIntent(id) {
 		return checkout{}, errors.New("payment_ref is not the id of a PaymentIntent (pi_) or a Checkout Session (cs_)")
 	}
 	session, err := g.sessionOf(ctx, id)
