@@ -37,7 +37,7 @@ func NewCase(t *testing.T, p Provider) *Case {
 	return &Case{t, p, p.Adapter(), p.Create(OrderNo, Amount)}
 }
 
-// Unknown, as the wanted state of a trade or a refund, stands for an error.
+// Unknown stands for an error, as the wanted state of a trade or a refund.
 const Unknown = ""
 
 // Query checks what the adapter says of the trade.
