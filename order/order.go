@@ -84,7 +84,8 @@ type Order struct {
 	CreatedAt Time   `json:"created_at,omitzero"`
 	ExpiresAt Time   `json:"expires_at,omitzero"`
 
-	// Closing is set from the moment closing begins until the order ends.
+	// Closing is set from the moment closing begins, or the order is flagged,
+	// until the order ends.
 	Closing *Closing `json:"closing,omitempty"`
 
 	ClosedAt    Time        `json:"closed_at,omitzero"`
@@ -95,9 +96,10 @@ type Order struct {
 // Closing describes an unpaid order that lapse has begun to close. Its
 // deadline can no longer move and it takes no new payment attempt.
 type Closing struct {
-	Since Time `json:"since"`
+	// Since is not set for an order that was flagged before its deadline.
+	Since Time `json:"since,omitzero"`
 	// Gateway is the one being waited for, or NoGateway.
-	Gateway string `json:"gateway"`
+	Gateway string `json:"gateway,omitempty"`
 	// Held says why the last try did not close the order. It is empty before
 	// the first try.
 	Held    string `json:"held,omitempty"`

@@ -1,0 +1,124 @@
+// Package loop runs lapse's background passes: on a wake-up or a tick, again at
+// once while there is more to do, and with one log line for a whole outage.
+package loop
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+const retryPause = 500 * time.Millisecond
+
+// Pass does one bounded piece of work and says whether more is waiting.
+type Pass func(ctx context.Context) (more bool, err error)
+
+// Loop says when to run a Pass.
+type Loop struct {
+	Name   string
+	Logger *slog.Logger
+	Every  time.Duration
+	Wake   *Signal // optional
+	// Gap is the least time between the starts of two passes that leave nothing
+	// behind. It lets work gather under load and costs nothing when idle.
+	Gap time.Duration
+}
+
+// Run runs pass until ctx ends.
+func (l Loop) Run(ctx context.Context, pass Pass) {
+	fault := Fault{Name: l.Name, Logger: l.Logger}
+	for ctx.Err() == nil {
+		woken, began := l.Wake.Next(), time.Now()
+		more, err := pass(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		fault.Report(err)
+		switch {
+		case err != nil:
+			Sleep(ctx, retryPause)
+		case !more:
+			select {
+			case <-ctx.Done():
+			case <-time.After(l.Every):
+			case <-woken:
+				Sleep(ctx, l.Gap-time.Since(began))
+			}
+		}
+	}
+}
+
+// Sleep waits for d, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	if d > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+	return ctx.Err() == nil
+}
+
+// Linger returns a context that ends a grace period after ctx does, so that work
+// in hand can finish during a shutdown.
+func Linger(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return lingering, func() { stop(); cancel() }
+}
+
+// Signal wakes any number of waiters. Its zero value is ready.
+type Signal struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+// Next returns a channel that the next Raise closes. Take it before looking for
+// work, so that no wake-up is missed. A nil Signal never fires.
+func (s *Signal) Next() <-chan struct{} {
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	return s.next
+}
+
+// Raise wakes those who are waiting.
+func (s *Signal) Raise() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
+	}
+}
+
+// Fault logs something that keeps failing at most once a minute, and its
+// recovery once.
+type Fault struct {
+	Name   string
+	Logger *slog.Logger
+
+	mu     sync.Mutex
+	logged time.Time
+	open   bool
+}
+
+// Report takes the result of one try.
+func (f *Fault) Report(err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case err != nil && time.Since(f.logged) > time.Minute:
+		f.Logger.Warn("failing, and being retried", "task", f.Name, "error", err)
+		f.logged, f.open = time.Now(), true
+	case err == nil && f.open:
+		f.Logger.Info("working again", "task", f.Name)
+		f.open = false
+	}
+}

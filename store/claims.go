@@ -1,0 +1,94 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/lapse/lapse/order"
+)
+
+// Claim is an order whose closing has begun, leased to one worker of one
+// gateway. A claim of order.NoGateway has nothing to ask; it was held for some
+// other reason and is only to be tried again.
+type Claim struct {
+	Key      string
+	OrderNo  string
+	Gateway  string
+	Attempts []order.Attempt // those at Gateway
+	Overheld bool            // closing began longer ago than the hold limit
+
+	encoded []byte
+}
+
+// TakeClaims leases up to limit of a gateway's claims that are due for a try.
+// With freshFirst it prefers those that have failed least, which makes the best
+// probe of a gateway that may have recovered.
+func (s *Store) TakeClaims(ctx context.Context, gateway string, limit int, d time.Duration, freshFirst bool) ([]*Claim, error) {
+	where := sqlf("queue = ? AND NOT EXISTS (SELECT 1 FROM lapse_pauses WHERE gateway IN ('', ?)) ORDER BY ", gateway, gateway)
+	if freshFirst {
+		where = where.then("tries, ")
+	}
+	rows, err := lease(ctx, s, "lapse_pending", "order_key", where.then("next_at"), limit, d, func(p pendingRow) string { return p.OrderKey })
+	if err != nil {
+		return nil, err
+	}
+	claims := make([]*Claim, len(rows))
+	for i, row := range rows {
+		c := &Claim{Key: row.OrderKey, Gateway: gateway, Overheld: s.Now().Sub(row.ClaimedAt) >= s.cfg.HoldLimit}
+		var all trades
+		// If this fails the worker asks nothing, and the fence, finding other
+		// trades than these, claims the order afresh.
+		if json.Unmarshal(row.Trades, &all) == nil {
+			c.OrderNo, c.encoded = all.OrderNo, row.Trades
+		}
+		for _, a := range all.Attempts {
+			if a.Gateway == gateway {
+				c.Attempts = append(c.Attempts, a)
+			}
+		}
+		claims[i] = c
+	}
+	return claims, nil
+}
+
+// ReturnClaims ends leases early, without counting a try.
+func (s *Store) ReturnClaims(ctx context.Context, keys []string, after time.Duration) error {
+	return s.write(ctx, func(t *txn) error {
+		return postpone(t.session, "lapse_pending", "order_key", keys, t.now.Add(after))
+	})
+}
+
+// FlagOverheld flags a batch of the orders whose closing began longer ago than
+// the hold limit. It covers those that no worker reaches, because their gateway
+// is down or is not configured.
+func (s *Store) FlagOverheld(ctx context.Context) (flagged int, err error) {
+	keys, err := column[string](s.read(ctx), sqlf(`SELECT order_key FROM lapse_pending
+		WHERE queue > '' AND claimed_at <= ? AND NOT flagged
+		AND NOT EXISTS (SELECT 1 FROM lapse_pauses WHERE gateway IN ('', queue)) LIMIT ?`, s.Now().Add(-s.cfg.HoldLimit), BatchSize))
+	if len(keys) == 0 {
+		return 0, err
+	}
+	err = s.write(ctx, func(t *txn) error {
+		locked, err := t.lock(keys)
+		if err != nil {
+			return err
+		}
+		flagged = len(keys) - len(locked.busy)
+		for _, e := range t.entries {
+			switch p := e.pending; {
+			case p == nil:
+			case p.Paid:
+				p.Held = heldForShop
+				t.flag(e)
+			default:
+				p.Held = cmp.Or(p.Held, fmt.Sprintf("no worker has been able to ask gateway %q about it", p.Queue))
+				t.flag(e)
+			}
+		}
+		return nil
+	})
+	return flagged, err
+}

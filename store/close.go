@@ -1,0 +1,230 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lapse/lapse/internal/metrics"
+	"github.com/lapse/lapse/order"
+)
+
+// CloseJob asks for one order to be taken a step towards closed. Timers, the
+// sweep, cancellations, gateway workers and operators all come through it.
+type CloseJob struct {
+	Key    string
+	Reason order.CloseReason
+	By     order.ClosedBy
+	// ReadUpTo, if set, is the time up to which incoming events have been read.
+	// An order that fell due later is not due yet.
+	ReadUpTo order.Time
+
+	// Claim is set by the worker that took it. Unless Unclear is set too, every
+	// one of the claim's trades is known to be unpayable.
+	Claim *Claim
+	// Unclear holds the order, for this reason, until NotBefore at the least.
+	Unclear   string
+	NotBefore order.Time
+	// Force closes without the word of the gateways. It never closes an order
+	// whose payment lapse has.
+	Force bool
+	// Note goes into the close log: what the gateway said, or why it was forced.
+	Note string
+
+	Outcome CloseOutcome
+	NextAt  order.Time // when an order that is NotDue will be
+}
+
+// CloseOutcome is what came of a CloseJob.
+type CloseOutcome int
+
+// The outcomes.
+const (
+	Missing       CloseOutcome = iota // no such order
+	LeftAlone                         // it is unpaid, but has no deadline, is too old, or was closed once before
+	AlreadyPaid                       // nothing changed
+	AlreadyClosed                     // nothing changed
+	NotDue                            // look again at NextAt
+	Busy                              // someone else holds its row or its stock; look again soon
+	Paused                            // resuming sets a new timer
+	Claimed                           // the workers have it, whether to ask a gateway or because it is held
+	Closed
+)
+
+// Close runs the jobs. For the orders that close, the status, the close log, the
+// stock, the shop's on_close and the event are one commit.
+func (s *Store) Close(ctx context.Context, jobs []*CloseJob) error {
+	run := func(jobs []*CloseJob) error {
+		return s.write(ctx, func(t *txn) error { return t.close(jobs) })
+	}
+	return isolate(jobs, closeKey, run, func(job *CloseJob, cause error) error {
+		job.Outcome = Busy
+		if contended(cause) {
+			return nil
+		}
+		held := *job
+		held.Unclear, held.Force = cause.Error(), false
+		if err := run([]*CloseJob{&held}); err != nil {
+			if aboutOrders(err) {
+				s.cfg.Logger.Error("an order can be neither closed nor held", "key", job.Key, "error", err)
+				return nil
+			}
+			return err
+		}
+		job.Outcome, job.NextAt = held.Outcome, held.NextAt
+		return nil
+	})
+}
+
+func closeKey(job *CloseJob) string { return job.Key }
+
+// closing is a job together with its order.
+type closing struct {
+	*CloseJob
+	*entry
+}
+
+func entriesOf(closings []closing) []*entry {
+	return collect(closings, func(c closing) *entry { return c.entry })
+}
+
+func (t *txn) close(jobs []*CloseJob) error {
+	locked, err := t.lock(collect(jobs, closeKey))
+	if err != nil {
+		return err
+	}
+	var due, repeats []closing
+	taken := make(map[string]*CloseJob, len(jobs))
+	for _, job := range jobs {
+		c := closing{job, locked.byKey[job.Key]}
+		switch {
+		case locked.busy[job.Key]:
+			job.Outcome = Busy
+		case c.entry == nil:
+			job.Outcome = Missing
+		case taken[job.Key] != nil:
+			repeats = append(repeats, c)
+		case t.mayBegin(c):
+			taken[job.Key], due = job, append(due, c)
+		}
+	}
+	cleared, err := t.fence(due)
+	if err != nil {
+		return err
+	}
+	err = t.end(cleared)
+	for _, c := range repeats {
+		if c.Outcome = taken[c.Key].Outcome; c.Outcome == Closed {
+			c.Outcome = AlreadyClosed
+		}
+	}
+	return err
+}
+
+// mayBegin reports whether the job may go on. If not, it has set the outcome.
+func (t *txn) mayBegin(c closing) bool {
+	p := c.pending
+	switch {
+	case c.state == statePaid, p != nil && p.Paid:
+		c.Outcome = AlreadyPaid
+		t.yieldToPayment(c)
+	case c.state != stateUnpaid:
+		c.Outcome = AlreadyClosed
+	case p == nil:
+		c.Outcome = LeftAlone
+	case c.Claim != nil && c.Claim.Gateway != p.Queue, c.Claim == nil && p.Queue != waiting && !c.Force:
+		c.Outcome = Claimed // by someone else, or it has moved on since
+	case p.Queue != waiting:
+		return true
+	case c.Reason == order.Timeout && (p.NextAt > t.now || c.ReadUpTo != 0 && p.NextAt > c.ReadUpTo):
+		c.Outcome, c.NextAt = NotDue, p.NextAt
+	case c.Reason == order.Timeout && t.paused:
+		c.Outcome = Paused
+	default:
+		p.Reason, p.ClosedBy = c.Reason, c.By
+		return true
+	}
+	return false
+}
+
+func (t *txn) yieldToPayment(c closing) {
+	switch {
+	case c.Claim == nil:
+	case c.Claim.Gateway != order.NoGateway:
+		t.conflict(c.entry, metrics.PaymentWon, "a payment was recorded while the gateway was being asked, so the order stays paid")
+	case c.pending != nil:
+		t.hold(c.entry, heldForShop, 0)
+	}
+}
+
+func (t *txn) conflict(e *entry, winner, what string) {
+	t.note(e.key, NoteConflict, "%s", what)
+	t.onCommit(t.cfg.Metrics.Conflicts.WithLabelValues(winner).Inc)
+}
+
+// end closes orders that nothing stands in the way of.
+func (t *txn) end(closings []closing) error {
+	if len(closings) == 0 {
+		return nil
+	}
+	entries := entriesOf(closings)
+	if err := t.loadItems(entries); err != nil {
+		return err
+	}
+	if err := t.markClosed(entries); err != nil {
+		return err
+	}
+	log := make([]closeLogRow, len(closings))
+	for i, c := range closings {
+		p := c.pending
+		log[i] = closeLogRow{OrderKey: c.key, Reason: p.Reason, ClosedBy: p.ClosedBy, DueAt: p.DueAt, ClosedAt: t.now, Note: clip(c.Note)}
+		t.emit(order.EventClosed, c.entry, order.EventData{Reason: string(p.Reason), Amount: c.amount, Currency: c.currency})
+		if err := t.runStatements(t.tables.OnClose, c.entry, order.Payment{}); err != nil {
+			return err
+		}
+		c.Outcome, c.state, c.pending = Closed, stateClosed, nil
+	}
+	if err := insert(t.session, log); err != nil {
+		return err
+	}
+	t.onCommit(func() { t.countCloses(log) })
+	if t.tables.Stock == nil {
+		return nil
+	}
+	return t.moveStock(entries, t.tables.Stock.Release)
+}
+
+func (t *txn) markClosed(entries []*entry) error {
+	o := t.tables.Orders
+	for reason, status := range map[order.CloseReason]string{order.Timeout: o.Closed, order.Cancelled: o.Cancelled} {
+		set := t.assignStatus(status)
+		if o.ClosedAt != nil {
+			set = set.then(", ").add(t.assignTime(o.ClosedAt, t.now, entries[0].inSeconds))
+		}
+		these := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.pending.Reason != reason })
+		if err := t.updateOrders(these, set); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type closeLogRow struct {
+	OrderKey string `gorm:"primaryKey"`
+	Reason   order.CloseReason
+	ClosedBy order.ClosedBy
+	DueAt    order.Time
+	ClosedAt order.Time
+	Note     string
+}
+
+func (closeLogRow) TableName() string { return "lapse_close_log" }
+
+func (s *Store) countCloses(log []closeLogRow) {
+	committed := s.Now()
+	for _, row := range log {
+		s.cfg.Metrics.Closed.WithLabelValues(string(row.ClosedBy), string(row.Reason)).Inc()
+		if row.Reason == order.Timeout {
+			s.cfg.Metrics.CloseDelay.Observe(committed.Sub(row.DueAt).Seconds())
+		}
+	}
+}

@@ -1,0 +1,213 @@
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/glebarez/sqlite"
+	"github.com/go-sql-driver/mysql"
+	gormmysql "gorm.io/driver/mysql"
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+
+	"github.com/lapse/lapse/order"
+)
+
+// txTimeout bounds a transaction, and any one wait on a connection of the main
+// pool.
+const txTimeout = 10 * time.Second
+
+type database struct {
+	mysql bool
+	orm   *gorm.DB
+	pool  *sql.DB
+	// slowPool has no read time-out, for migrations, scans and the audit.
+	slowPool *sql.DB
+	// writer queues this process's transactions for SQLite's one write lock,
+	// which SQLite itself would poll for.
+	writer chan struct{}
+}
+
+// CheckURL reports what is wrong with a database URL, without connecting.
+func CheckURL(raw string) error {
+	if path, ok := strings.CutPrefix(raw, "sqlite:"); ok {
+		if path == "" || strings.Contains(path, ":memory:") {
+			return order.Errorf(order.ErrInvalid, "needs the path of a file, as in sqlite:lapse.db")
+		}
+		return nil
+	}
+	_, err := parseMySQL(raw)
+	return err
+}
+
+// Connect opens a plain pool on a MySQL database, for tools that read a shop's
+// schema before there is a mapping. It creates nothing.
+func Connect(ctx context.Context, rawURL string, tlsConfig *tls.Config) (*sql.DB, error) {
+	if strings.HasPrefix(rawURL, "sqlite:") {
+		return nil, fmt.Errorf("%w: a shop's own tables must be in MySQL or MariaDB", ErrUnusable)
+	}
+	db, err := connect(ctx, rawURL, tlsConfig, 1)
+	if err != nil {
+		return nil, err
+	}
+	return db.slowPool, db.pool.Close()
+}
+
+func connect(ctx context.Context, rawURL string, tlsConfig *tls.Config, connections int) (*database, error) {
+	if err := CheckURL(rawURL); err != nil {
+		return nil, err
+	}
+	db := &database{}
+	var dialector gorm.Dialector
+	var err error
+	if path, ok := strings.CutPrefix(rawURL, "sqlite:"); ok {
+		err = db.openSQLite(path)
+		dialector = sqlite.Dialector{Conn: db.pool}
+	} else {
+		err = db.openMySQL(rawURL, tlsConfig)
+		dialector = gormmysql.New(gormmysql.Config{Conn: db.pool, SkipInitializeWithVersion: true})
+	}
+	if err != nil {
+		return nil, err
+	}
+	db.pool.SetMaxOpenConns(connections)
+	db.pool.SetMaxIdleConns(connections)
+	ctx, cancel := context.WithTimeout(ctx, txTimeout)
+	defer cancel()
+	if err = db.pool.PingContext(ctx); err == nil {
+		db.orm, err = gorm.Open(dialector, &gorm.Config{
+			Logger: logger.Discard, SkipDefaultTransaction: true, DisableAutomaticPing: true, CreateBatchSize: 1000,
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(db.connectError(err), db.close())
+	}
+	return db, nil
+}
+
+func (db *database) openSQLite(path string) (err error) {
+	// synchronous(FULL) makes a commit in WAL mode survive a power cut.
+	const options = "?_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
+	path = strings.NewReplacer("%", "%25", "?", "%3f", "#", "%23").Replace(path)
+	if db.pool, err = sql.Open(sqlite.DriverName, "file:"+path+options); err != nil {
+		return err
+	}
+	db.slowPool, err = sql.Open(sqlite.DriverName, "file:"+path+options)
+	db.writer = make(chan struct{}, 1)
+	return err
+}
+
+func (db *database) openMySQL(rawURL string, tlsConfig *tls.Config) error {
+	cfg, err := parseMySQL(rawURL)
+	if err != nil {
+		return err
+	}
+	if tlsConfig != nil {
+		cfg.TLS, cfg.AllowFallbackToPlaintext = tlsConfig.Clone(), false
+	}
+	cfg.InterpolateParams = true // one round trip a statement
+	cfg.RejectReadOnly = true    // after a failover, leave the old primary
+	cfg.ClientFoundRows, cfg.ParseTime, cfg.MultiStatements = false, false, false
+	cfg.Timeout, cfg.WriteTimeout, cfg.ReadTimeout = 3*time.Second, txTimeout, 0
+	cfg.Logger = &mysql.NopLogger{}
+	if cfg.Params == nil {
+		cfg.Params = map[string]string{}
+	}
+	cfg.Params["time_zone"] = "'+00:00'"
+	slow, err := mysql.NewConnector(cfg)
+	if err != nil {
+		return err
+	}
+
+	cfg = cfg.Clone()
+	cfg.ReadTimeout = txTimeout
+	maps.Copy(cfg.Params, map[string]string{
+		"innodb_lock_wait_timeout": "1",
+		// The server ends a frozen or cut-off instance's transaction, and frees
+		// its locks, after this many seconds.
+		"wait_timeout": "10",
+	})
+	quick, err := mysql.NewConnector(cfg)
+	if err != nil {
+		return err
+	}
+	db.mysql, db.pool, db.slowPool = true, sql.OpenDB(readCommitted{quick}), sql.OpenDB(readCommitted{slow})
+	for _, pool := range []*sql.DB{db.pool, db.slowPool} {
+		pool.SetConnMaxIdleTime(4 * time.Second)
+		pool.SetConnMaxLifetime(3 * time.Minute)
+	}
+	return nil
+}
+
+// parseMySQL keeps the text out of its errors, since it holds a password.
+func parseMySQL(raw string) (*mysql.Config, error) {
+	bad := func(what string) error {
+		return order.Errorf(order.ErrInvalid, "%s; write mysql://user:pass@host:3306/db (with special characters percent-encoded), user:pass@tcp(host)/db or sqlite:PATH", what)
+	}
+	var user *url.Userinfo
+	if strings.HasPrefix(raw, "mysql://") {
+		u, err := url.Parse(raw)
+		if err != nil || u.Host == "" || u.Fragment != "" {
+			return nil, bad("is not a valid URL")
+		}
+		if u.Port() == "" {
+			u.Host += ":3306"
+		}
+		raw, user = "tcp("+u.Host+")/"+strings.TrimPrefix(u.EscapedPath(), "/")+"?"+u.Query().Encode(), u.User
+	} else if scheme, _, ok := strings.Cut(raw, "://"); ok && !strings.ContainsAny(scheme, ":@") {
+		return nil, bad("has the scheme " + scheme + ", which lapse does not support")
+	}
+	cfg, err := mysql.ParseDSN(raw)
+	if err != nil {
+		return nil, bad("is not a database address")
+	}
+	if user != nil {
+		cfg.User = user.Username()
+		cfg.Passwd, _ = user.Password()
+	}
+	if cfg.DBName == "" {
+		return nil, bad("names no database")
+	}
+	return cfg, nil
+}
+
+// readCommitted makes sessions READ COMMITTED, which takes no gap locks, so
+// closing never blocks a shop's inserts. MySQL and MariaDB name the variable
+// differently, so it cannot go in the DSN.
+type readCommitted struct{ driver.Connector }
+
+func (c readCommitted) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", nil); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
+
+func (db *database) close() error { return errors.Join(db.pool.Close(), db.slowPool.Close()) }
+
+// skipLocked ends a SELECT that locks the rows that it can have at once. SQLite
+// needs nothing: its transactions run one at a time.
+func (db *database) skipLocked() string { return db.onMySQL(" FOR UPDATE SKIP LOCKED") }
+
+// forceIndex keeps a locking statement on the rows that it names. On a small
+// table MySQL would rather scan, and wait on rows that others hold.
+func (db *database) forceIndex(name string) string { return db.onMySQL(" FORCE INDEX (" + name + ")") }
+
+func (db *database) onMySQL(clause string) string {
+	if db.mysql {
+		return clause
+	}
+	return ""
+}

@@ -1,0 +1,141 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/order"
+)
+
+// trades is everything that must be unpayable before an order closes.
+type trades struct {
+	OrderNo  string          `json:"order_no"`
+	Attempts []order.Attempt `json:"attempts"` // sorted by gateway
+}
+
+// tradesOf adds to the recorded attempts the one that the order's own gateway
+// may have under the order's number.
+func tradesOf(e *entry, attempts []order.Attempt) trades {
+	recorded := slices.ContainsFunc(attempts, func(a order.Attempt) bool { return a.Gateway == e.gateway })
+	if !recorded {
+		attempts = append(attempts, order.Attempt{Gateway: e.gateway})
+	}
+	attempts = slices.DeleteFunc(attempts, func(a order.Attempt) bool {
+		// Stripe can be asked only by its own ids.
+		return a.Gateway == order.NoGateway || a.Gateway == order.GatewayStripe && a.Ref == ""
+	})
+	slices.SortFunc(attempts, func(a, b order.Attempt) int {
+		return cmp.Or(cmp.Compare(a.Gateway, b.Gateway), cmp.Compare(a.Ref, b.Ref), cmp.Compare(b.PayableUntil, a.PayableUntil))
+	})
+	attempts = slices.CompactFunc(attempts, func(a, b order.Attempt) bool { return a.Gateway == b.Gateway && a.Ref == b.Ref })
+	return trades{OrderNo: e.number, Attempts: attempts}
+}
+
+// fence returns the orders that can close now. It holds the others, or claims
+// them for the next gateway that must be asked. A claim goes from gateway to
+// gateway in order of name, so that each one's workers call only their own and
+// an outage of one stalls no order of another.
+func (t *txn) fence(due []closing) (cleared []closing, err error) {
+	due = slices.DeleteFunc(due, func(c closing) bool {
+		c.Outcome = Claimed
+		if c.Unclear != "" {
+			t.hold(c.entry, c.Unclear, c.NotBefore)
+		}
+		return c.Unclear != ""
+	})
+	if len(due) == 0 {
+		return nil, nil
+	}
+	entries := entriesOf(due)
+	unread, err := column[string](t.session, sqlf("SELECT order_no FROM lapse_inbox WHERE kind IN (?, ?) AND ", broker.Paid, broker.Attempted).
+		add(in("order_no", numbersOf(entries))))
+	if err != nil {
+		return nil, err
+	}
+	shared, err := t.sharedNumbers(entries)
+	if err != nil {
+		return nil, err
+	}
+	attempts, err := t.attemptsOf(entries)
+	if err != nil {
+		return nil, err
+	}
+	var claimed []*entry
+	for _, c := range due {
+		switch {
+		case slices.Contains(unread, c.number):
+			t.hold(c.entry, "a payment or payment attempt for it is waiting to be recorded", 0)
+		case c.Force:
+			cleared = append(cleared, c)
+		case t.paused && c.pending.Queue == waiting:
+			t.claim(c.entry, order.NoGateway)
+		case shared[c.number]:
+			t.hold(c.entry, fmt.Sprintf("its number %q is empty or shared with another order, so a payment could be either's", c.number), 0)
+			t.flag(c.entry)
+		case t.passToGateway(c, tradesOf(c.entry, attempts[c.key])):
+			claimed = append(claimed, c.entry)
+		default:
+			if owed, err := t.holdForRefund(c.entry); err != nil {
+				return nil, err
+			} else if !owed {
+				cleared = append(cleared, c)
+			}
+		}
+	}
+	return cleared, t.rememberShopAttempts(claimed)
+}
+
+// passToGateway reports whether a gateway is still to be asked, and if so gives
+// the order to it. If the trades are not the ones that the worker asked about,
+// it all starts over.
+func (t *txn) passToGateway(c closing, all trades) bool {
+	if len(all.Attempts) == 0 {
+		return false
+	}
+	encoded, _ := json.Marshal(all) // plain strings and integers always encode
+	done := ""
+	if c.Claim != nil && c.Claim.Gateway != order.NoGateway && bytes.Equal(c.Claim.encoded, encoded) {
+		done = c.Claim.Gateway
+	}
+	next := slices.IndexFunc(all.Attempts, func(a order.Attempt) bool { return a.Gateway > done })
+	if next < 0 {
+		return false
+	}
+	if done != "" {
+		t.note(c.key, NoteGateway, "%s", c.Note)
+	}
+	c.pending.Trades = encoded
+	t.claim(c.entry, all.Attempts[next].Gateway)
+	return true
+}
+
+// holdForRefund holds an order that was paid with the wrong amount until that
+// money has gone back. Such an order is always flagged, which spares the query
+// for all others.
+func (t *txn) holdForRefund(e *entry) (held bool, err error) {
+	if !e.pending.Flagged {
+		return false, nil
+	}
+	owed, err := column[string](t.session, sqlf("SELECT refund_id FROM lapse_refunds WHERE order_no = ? AND reason = ? AND state NOT IN (?, ?)",
+		e.number, order.WrongAmount, order.RefundSucceeded, order.RefundDismissed))
+	if len(owed) > 0 {
+		t.hold(e, "it was paid with the wrong amount, and refund "+owed[0]+" has not succeeded", 0)
+	}
+	return len(owed) > 0, err
+}
+
+func (s session) sharedNumbers(entries []*entry) (map[string]bool, error) {
+	shared := map[string]bool{"": true}
+	if !s.tables.numbersMayClash {
+		return shared, nil
+	}
+	keys, err := s.keysByNumber(numbersOf(entries))
+	for number, found := range keys {
+		shared[number] = len(found) > 1 || number == ""
+	}
+	return shared, err
+}

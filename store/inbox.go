@@ -1,0 +1,262 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/order"
+)
+
+// inboxRow is a report that its order could not take when it came. Taking one
+// twice does no harm, so nothing keeps them unique.
+type inboxRow struct {
+	ID         int64
+	OrderNo    string
+	Kind       string // one of the broker's kinds of event
+	Body       []byte
+	ReceivedAt order.Time
+	NextAt     order.Time
+	Detail     string
+}
+
+func (inboxRow) TableName() string { return "lapse_inbox" }
+
+func newInboxRow[Body order.Payment | order.Attempt](number, kind string, body Body) inboxRow {
+	encoded, _ := json.Marshal(body) // plain strings and integers always encode
+	return inboxRow{OrderNo: number, Kind: kind, Body: encoded}
+}
+
+func (s *Store) keep(ctx context.Context, rows []inboxRow) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	return s.write(ctx, func(t *txn) error {
+		for i := range rows {
+			rows[i].ID, rows[i].ReceivedAt = 0, t.now
+		}
+		t.onCommit(s.Wake.Inbox.Raise)
+		return insert(t.session, rows)
+	})
+}
+
+// Execer is a transaction of a shop's, as *sql.Tx and gorm's ConnPool are.
+type Execer interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+}
+
+// Schedule notes a new order of the shop's inside the shop's own transaction, so
+// that a rollback leaves no trace. It depends on nothing about that session.
+func Schedule(ctx context.Context, tx Execer, number string) error {
+	_, err := tx.ExecContext(ctx, "INSERT INTO lapse_inbox (order_no, kind, received_at) VALUES (?, ?, "+mysqlNow+")", number, broker.Created)
+	return err
+}
+
+// hurryInbox has reports that were waiting for these orders taken at once. It is
+// only for speed: one that it misses is found by its next poll, and holds off
+// the close until then.
+func (t *txn) hurryInbox(numbers []string) error {
+	ids, err := column[int64](t.session, sqlf("SELECT id FROM lapse_inbox WHERE ").add(in("order_no", numbers)).then(" LIMIT ?", BatchSize))
+	if len(ids) == 0 {
+		return err
+	}
+	t.onCommit(t.Wake.Inbox.Raise)
+	return postpone(t.session, "lapse_inbox", "id", ids, 0)
+}
+
+// Report is word of an order that expects no answer: that the shop has made it,
+// has opened a trade for it, or has cancelled it.
+type Report struct {
+	Kind    string // broker.Created, broker.Attempted or broker.Cancelled
+	OrderNo string
+	Attempt order.Attempt
+
+	err error // why it cannot be taken yet
+}
+
+// Report takes the reports, and keeps those whose order is not there yet.
+func (s *Store) Report(ctx context.Context, reports []*Report) error {
+	var later []inboxRow
+	for chunk := range slices.Chunk(reports, BatchSize) {
+		if err := s.takeReports(ctx, chunk); err != nil {
+			return err
+		}
+	}
+	for _, r := range reports {
+		if r.err != nil {
+			later = append(later, newInboxRow(r.OrderNo, r.Kind, r.Attempt))
+		}
+	}
+	return s.keep(ctx, later)
+}
+
+func (s *Store) takeReports(ctx context.Context, reports []*Report) error {
+	keys, err := s.KeysByNumber(ctx, collect(reports, func(r *Report) string { return r.OrderNo }))
+	if err != nil {
+		return err
+	}
+	var watches []watch
+	var cancels []*CloseJob
+	var cancelled []*Report
+	for _, r := range reports {
+		var key string
+		switch key, r.err = onlyKey(r.OrderNo, keys[r.OrderNo]); {
+		case r.Kind == broker.Created && len(keys[r.OrderNo]) > 1:
+			r.err = nil
+			watches = append(watches, collect(keys[r.OrderNo], func(key string) watch { return watch{key, r} })...)
+		case r.err != nil:
+		case r.Kind == broker.Cancelled:
+			cancels, cancelled = append(cancels, &CloseJob{Key: key, Reason: order.Cancelled, By: order.ByRequest}), append(cancelled, r)
+		default:
+			watches = append(watches, watch{key, r})
+		}
+	}
+	if err := s.watch(ctx, watches); err != nil {
+		return err
+	}
+	err = s.Close(ctx, cancels)
+	for i, job := range cancels {
+		if job.Outcome == Busy {
+			cancelled[i].err = errOrderBusy()
+		}
+	}
+	return err
+}
+
+// watch is a report together with its order's key.
+type watch struct {
+	key string
+	*Report
+}
+
+// watch starts the orders' timers, which locking them does, and records the
+// attempts. Unlike AddAttempt it takes one after closing has begun: the trade is
+// open whatever lapse says, so the fence must know of it.
+func (s *Store) watch(ctx context.Context, watches []watch) error {
+	key := func(w watch) string { return w.key }
+	return isolate(watches, key, func(watches []watch) error {
+		return s.write(ctx, func(t *txn) error {
+			locked, err := t.lock(collect(watches, key))
+			for _, w := range watches {
+				switch e := locked.byKey[w.key]; {
+				case err != nil:
+				case e == nil:
+					w.err = errOrderBusy()
+				case w.Kind == broker.Attempted:
+					w.err, err = nil, t.saveAttempt(e, w.Attempt)
+				}
+			}
+			return err
+		})
+	}, func(w watch, err error) error { w.err = err; return nil })
+}
+
+// DrainInbox offers one batch of waiting reports to their orders again. When an
+// order has not come in time, or was rejected, its payments become refunds and
+// its other reports are dropped.
+func (s *Store) DrainInbox(ctx context.Context) (more bool, err error) {
+	rows, err := lease(ctx, s, "lapse_inbox", "id", sqlf("1=1 ORDER BY next_at"), BatchSize, 5*time.Second, func(r inboxRow) int64 { return r.ID })
+	if len(rows) == 0 {
+		return false, err
+	}
+	hopeless, err := s.hopeless(ctx, rows)
+	if err != nil {
+		return false, err
+	}
+	var payments []*PayJob
+	var reports []*Report
+	results := make([]*error, len(rows))
+	for i, row := range rows {
+		if row.Kind == broker.Paid {
+			job := &PayJob{Kept: true, orphan: hopeless(row)}
+			if results[i] = &job.Err; decode(row.Body, &job.Payment, results[i]) {
+				payments = append(payments, job)
+			}
+			continue
+		}
+		report := &Report{Kind: row.Kind, OrderNo: row.OrderNo}
+		if results[i] = &report.err; row.Kind != broker.Attempted || decode(row.Body, &report.Attempt, results[i]) {
+			reports = append(reports, report)
+		}
+	}
+	// Payments go first, so that one beats a cancellation that waited beside it.
+	if err := s.Pay(ctx, payments); err != nil {
+		return false, err
+	}
+	if err := s.takeReports(ctx, reports); err != nil {
+		return false, err
+	}
+	return len(rows) == BatchSize, s.write(ctx, func(t *txn) error {
+		var done []int64
+		again := map[string][]int64{}
+		for i, row := range rows {
+			if err := *results[i]; err == nil || isNotFound(err) && hopeless(row) && row.Kind != broker.Paid {
+				done = append(done, row.ID)
+			} else if isNotFound(err) {
+				again[""] = append(again[""], row.ID)
+			} else {
+				again[clip(err.Error())] = append(again[clip(err.Error())], row.ID)
+			}
+		}
+		for detail, ids := range again {
+			// The pause is a quarter of the report's age, from 0.1 to 10 seconds.
+			age := "(? - received_at)"
+			q := sqlf("UPDATE lapse_inbox"+s.db.forceIndex("PRIMARY")+" SET detail = ?, next_at = ? + CASE WHEN "+age+" > 40000 THEN 10000 ELSE 100 + ROUND("+age+" / 4) END WHERE ",
+				detail, t.now, t.now, t.now)
+			if _, err := t.exec(q.add(in("id", ids))); err != nil {
+				return err
+			}
+		}
+		return remove(t.session, "lapse_inbox", "id", done)
+	})
+}
+
+func decode[T any](body []byte, into *T, failure *error) bool {
+	*failure = json.Unmarshal(body, into)
+	return *failure == nil
+}
+
+// hopeless returns a test of whether to stop waiting for a report's order.
+func (s *Store) hopeless(ctx context.Context, rows []inboxRow) (func(inboxRow) bool, error) {
+	var rejected []string
+	var err error
+	if s.tables.Bundled {
+		rejected, err = column[string](s.read(ctx), sqlf("SELECT order_no FROM lapse_rejections WHERE ").
+			add(in("order_no", collect(rows, func(r inboxRow) string { return r.OrderNo }))))
+	}
+	cutoff := s.Now().Add(-s.cfg.OrderWait)
+	return func(r inboxRow) bool { return r.ReceivedAt <= cutoff || slices.Contains(rejected, r.OrderNo) }, err
+}
+
+// Unmatched is a report that is waiting for its order.
+type Unmatched struct {
+	Kind       string         `json:"kind"`
+	OrderNo    string         `json:"order_no"`
+	Payment    *order.Payment `json:"payment,omitempty"`
+	ReceivedAt order.Time     `json:"received_at"`
+	// Detail is set if the order is there but cannot take the report.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Unmatched returns a page of the waiting reports, oldest first.
+func (s *Store) Unmatched(ctx context.Context, page Page) (reports []Unmatched, next string, err error) {
+	after, err := page.position()
+	if err != nil {
+		return nil, "", err
+	}
+	var rows []inboxRow
+	err = s.read(ctx).orm.Where("id > ?", after).Order("id").Limit(page.size() + 1).Find(&rows).Error
+	rows, next = cut(page, rows, func(r inboxRow) string { return strconv.FormatInt(r.ID, 10) })
+	return collect(rows, func(r inboxRow) Unmatched {
+		u := Unmatched{Kind: r.Kind, OrderNo: r.OrderNo, ReceivedAt: r.ReceivedAt, Detail: r.Detail}
+		if r.Kind == broker.Paid {
+			err = errors.Join(err, json.Unmarshal(r.Body, &u.Payment))
+		}
+		return u
+	}), next, err
+}

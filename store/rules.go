@@ -1,0 +1,82 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/lapse/lapse/order"
+)
+
+// rules is this instance's copy of the policies.
+type rules struct{ policies []order.Policy }
+
+type policyRow struct {
+	Name          string `gorm:"primaryKey"`
+	TimeoutMs     int64
+	GraceMs       int64
+	SaleTimeoutMs int64
+	SaleFrom      order.Time
+	SaleUntil     order.Time
+}
+
+func (policyRow) TableName() string { return "lapse_policies" }
+
+func (r policyRow) policy() order.Policy {
+	ms := func(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
+	return order.Policy{Name: r.Name, Timeout: ms(r.TimeoutMs), Grace: ms(r.GraceMs), SaleTimeout: ms(r.SaleTimeoutMs), SaleFrom: r.SaleFrom, SaleUntil: r.SaleUntil}
+}
+
+// Refresh samples the database's clock and reads the policies again. Every
+// instance calls it every few seconds.
+func (s *Store) Refresh(ctx context.Context) error {
+	db := s.read(ctx)
+	if _, _, err := db.readClock(); err != nil {
+		return err
+	}
+	var rows []policyRow
+	if err := db.orm.Order("name").Find(&rows).Error; err != nil {
+		return err
+	}
+	policies := collect(rows, policyRow.policy)
+	if !slices.ContainsFunc(policies, func(p order.Policy) bool { return p.Name == order.DefaultPolicy }) {
+		policies = slices.Insert(policies, 0, order.Policy{Name: order.DefaultPolicy, Timeout: s.cfg.Timeout})
+	}
+	s.rules.Store(&rules{policies})
+	return nil
+}
+
+func (s *Store) policy(name string) (order.Policy, bool) {
+	for _, p := range s.rules.Load().policies {
+		if p.Name == name {
+			return p, true
+		}
+	}
+	return order.Policy{}, false
+}
+
+// grace is the default policy's for an order that has no policy.
+func (s *Store) grace(policy string) time.Duration {
+	p, _ := s.policy(cmp.Or(policy, order.DefaultPolicy))
+	return p.Grace
+}
+
+// CommonDelays returns how long the timers of most orders run, the default
+// policy's first.
+func (s *Store) CommonDelays() (delays []time.Duration) {
+	usual, _ := s.policy(order.DefaultPolicy)
+	for _, p := range append([]order.Policy{usual}, s.rules.Load().policies...) {
+		delays = append(delays, p.Timeout+p.Grace)
+		if p.SaleTimeout > 0 && p.SaleUntil > s.Now() {
+			delays = append(delays, p.SaleTimeout+p.Grace)
+		}
+	}
+	var distinct []time.Duration
+	for _, d := range delays {
+		if !slices.Contains(distinct, d) {
+			distinct = append(distinct, d)
+		}
+	}
+	return distinct
+}

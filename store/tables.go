@@ -1,0 +1,274 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/lapse/lapse/internal/mapping"
+	"github.com/lapse/lapse/order"
+)
+
+// state is what an order row's status means to lapse.
+type state int
+
+const (
+	stateUnpaid state = iota
+	statePaid
+	stateClosed // it has the closed or the cancelled value
+	stateOther  // the shop ended it in some other way, or only_when leaves it out
+)
+
+func (s state) status() order.Status {
+	return [...]order.Status{order.Unpaid, order.Paid, order.Closed, order.Closed}[s]
+}
+
+// orderRow is a row of the order table, bundled or a shop's.
+type orderRow struct {
+	key, number, user    string
+	state                state
+	createdAt, expiresAt order.Time
+	inSeconds            bool // its Unix times are in seconds
+	amount               *int64
+	currency, gateway    string
+	timeout              string           // a duration, a policy's name, or empty
+	params               []sql.NullString // the values of tables.params
+	items                []order.Item
+	oddLines             int // lines that have no SKU or no usable quantity
+	itemsRead            bool
+}
+
+// tables is the SQL that follows from a table description.
+type tables struct {
+	*mapping.Tables
+	unpaid     query // the guard of every change
+	state      query // an expression that gives a state
+	fields     []field
+	params     []*mapping.Column // what the shop's statements bind
+	orderIndex string            // the unique index on the order key
+	stockIndex string
+	// numbersMayClash is set when no unique index keeps order numbers apart.
+	numbersMayClash bool
+}
+
+type field struct {
+	expression string
+	set        func(*orderRow, sql.NullString)
+}
+
+func describe(s session, described *mapping.Tables) (*tables, error) {
+	o := described.Orders
+	t := &tables{Tables: described, unpaid: oneOf(o.Status, o.Unpaid), orderIndex: "PRIMARY", stockIndex: "PRIMARY"}
+	for _, c := range o.OnlyWhen {
+		t.unpaid = t.unpaid.then(" AND (").add(oneOf(c.Column, c.Values))
+		if c.Null {
+			t.unpaid = t.unpaid.then(" OR " + c.Column.SQL() + " IS NULL")
+		}
+		t.unpaid = t.unpaid.then(")")
+	}
+	// With no list of paid values, any status that lapse does not know may mean
+	// paid, and a payment that the shop may have must not be refunded.
+	paid := sqlf("NOT ").add(oneOf(o.Status, o.Unpaid))
+	if len(o.Paid) > 0 {
+		paid = oneOf(o.Status, o.Paid)
+	}
+	t.state = sqlf("CASE WHEN ").add(t.unpaid).then(" THEN ? WHEN ", int(stateUnpaid)).
+		add(oneOf(o.Status, []string{o.Closed, o.Cancelled})).then(" THEN ? WHEN ", int(stateClosed)).
+		add(paid).then(" THEN ? ELSE ? END", int(statePaid), int(stateOther))
+	t.describeFields()
+	if described.Bundled {
+		return t, nil
+	}
+	return t, t.findIndexes(s)
+}
+
+func (t *tables) describeFields() {
+	o := t.Orders
+	text := func(c *mapping.Column, set func(*orderRow, string)) {
+		if c != nil {
+			t.fields = append(t.fields, field{c.Select(), func(r *orderRow, v sql.NullString) {
+				if v.Valid {
+					set(r, c.Text(v.String))
+				}
+			}})
+		}
+	}
+	instant := func(c *mapping.Column, set func(*orderRow, order.Time)) {
+		if c != nil {
+			t.fields = append(t.fields, field{c.SelectTime(), func(r *orderRow, v sql.NullString) {
+				if at := c.Time(v.String, t.Zone); at != 0 {
+					set(r, at)
+					r.inSeconds = c.Kind != mapping.DateTime && mapping.InSeconds(v.String)
+				}
+			}})
+		}
+	}
+	if o.Number == o.Key {
+		text(o.Key, func(r *orderRow, v string) { r.key, r.number = v, v })
+	} else {
+		text(o.Key, func(r *orderRow, v string) { r.key = v })
+		text(o.Number, func(r *orderRow, v string) { r.number = v })
+	}
+	instant(o.CreatedAt, func(r *orderRow, v order.Time) { r.createdAt = v })
+	instant(o.ExpiresAt, func(r *orderRow, v order.Time) { r.expiresAt = v })
+	text(o.User, func(r *orderRow, v string) { r.user = v })
+	text(o.CurrencyColumn, func(r *orderRow, v string) { r.currency = v })
+	text(o.GatewayColumn, func(r *orderRow, v string) { r.gateway = v })
+	text(o.PolicyColumn, func(r *orderRow, v string) { r.timeout = v })
+	text(o.Amount, func(r *orderRow, v string) {
+		decimals := 0
+		if o.AmountMajor {
+			decimals = order.Decimals(o.Currency)
+		}
+		// An amount that is no whole number of minor units is not compared.
+		if minor, err := order.ParseMoney(v, decimals); err == nil {
+			r.amount, r.currency = &minor, cmp.Or(r.currency, o.Currency)
+		}
+	})
+	if c := o.TimeoutBy; c != nil {
+		text(c.Column, func(r *orderRow, v string) { r.timeout = choose(c, v) })
+	}
+	if c := o.GatewayBy; c != nil {
+		text(c.Column, func(r *orderRow, v string) { r.gateway = choose(c, v) })
+	}
+	for _, p := range t.statementParams() {
+		t.params = append(t.params, p)
+		t.fields = append(t.fields, field{p.Select(), func(r *orderRow, v sql.NullString) { r.params = append(r.params, v) }})
+	}
+}
+
+func (t *tables) findIndexes(s session) error {
+	unique := func(table mapping.Table, c *mapping.Column) (string, error) {
+		names, err := column[string](s, sqlf(`SELECT index_name FROM information_schema.statistics
+			WHERE table_schema = DATABASE() AND table_name = ? AND non_unique = 0
+			GROUP BY index_name HAVING COUNT(*) = 1 AND MAX(column_name) = ? ORDER BY index_name = 'PRIMARY' DESC`, string(table), c.Name))
+		if len(names) == 0 {
+			return "", err
+		}
+		return mapping.Table(names[0]).SQL(), nil
+	}
+	numberIndex, err := unique(t.Orders.Table, t.Orders.Number)
+	if err != nil {
+		return err
+	}
+	t.numbersMayClash = numberIndex == ""
+	if t.orderIndex, err = unique(t.Orders.Table, t.Orders.Key); err != nil || t.Stock == nil {
+		return err
+	}
+	t.stockIndex, err = unique(t.Stock.Table, t.Stock.Key)
+	return err
+}
+
+// oneOf is the condition that a column has one of the values, each bound as the
+// column's own type. A value that the column cannot hold matches nothing.
+func oneOf(c *mapping.Column, values []string) query {
+	args := make([]any, 0, len(values))
+	for _, text := range values {
+		if arg, ok := c.Arg(text); ok {
+			args = append(args, arg)
+		}
+	}
+	return in(c.SQL(), args)
+}
+
+// orders reads the order rows that tail selects; tail follows the table's name.
+func (s session) orders(tail query, fn func(orderRow) error) error {
+	t := s.tables
+	q := sqlf("SELECT ").add(t.state)
+	var rowState state
+	values := make([]sql.NullString, len(t.fields))
+	dest := []any{&rowState}
+	for i, f := range t.fields {
+		q.sql += ", " + f.expression
+		dest = append(dest, &values[i])
+	}
+	return s.each(q.then(" FROM "+t.Orders.Table.SQL()).add(tail), func() error {
+		row := orderRow{state: rowState}
+		for i, f := range t.fields {
+			f.set(&row, values[i])
+		}
+		row.gateway = cmp.Or(row.gateway, s.cfg.Gateway)
+		return fn(row)
+	}, dest...)
+}
+
+// loadItems reads the orders' lines.
+func (s session) loadItems(entries []*entry) error {
+	l := s.tables.Lines
+	if l == nil || len(entries) == 0 {
+		return nil
+	}
+	byKey := make(map[string]*entry, len(entries))
+	for _, e := range entries {
+		byKey[e.key], e.items, e.oddLines, e.itemsRead = e, nil, 0, true
+	}
+	quantityColumn := "1"
+	if l.Quantity != nil {
+		quantityColumn = l.Quantity.Select()
+	}
+	var key string
+	var sku, quantity sql.NullString
+	q := sqlf("SELECT " + l.Order.Select() + ", " + l.SKU.Select() + ", " + quantityColumn + " FROM " + l.Table.SQL() + " WHERE ")
+	return s.each(q.add(oneOf(l.Order, keysOf(entries))), func() error {
+		e, ok := lookUp(byKey, l.Order.Text(key))
+		if !ok {
+			return nil
+		}
+		if n, err := order.ParseMoney(quantity.String, 0); err == nil && n > 0 && sku.Valid {
+			e.items = append(e.items, order.Item{SKU: l.SKU.Text(sku.String), Quantity: n})
+		} else if err != nil || n > 0 {
+			e.oddLines++
+		}
+		return nil
+	}, &key, &sku, &quantity)
+}
+
+// useShopZone sets the session's zone, which the shop's NOW() and its ON UPDATE
+// CURRENT_TIMESTAMP columns follow. An offset works on servers that have no zone
+// tables.
+func (t *txn) useShopZone() error {
+	if t.tables.Bundled {
+		return nil
+	}
+	_, err := t.exec(sqlf("SET time_zone = ?", t.now.UTC().In(t.tables.Zone).Format("-07:00")))
+	return err
+}
+
+// updateOrders makes an assignment on locked, unpaid orders. The guard repeats
+// what was read under the lock, and the version and update time advance so that
+// the shop's own optimistic checks notice.
+func (t *txn) updateOrders(entries []*entry, set query) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	o, inSeconds := t.tables.Orders, entries[0].inSeconds
+	if c := o.Version; c != nil {
+		set = set.then(", " + c.SQL() + " = COALESCE(" + c.SQL() + ", 0) + 1")
+	}
+	if c := o.UpdatedAt; c != nil {
+		step := "1"
+		if c.Kind == mapping.DateTime || c.Kind == mapping.Timestamp {
+			step = "INTERVAL " + strconv.FormatInt(int64(c.Step(inSeconds)/time.Microsecond), 10) + " MICROSECOND"
+		}
+		placeholder, now := c.TimeArg(t.now, t.tables.Zone, inSeconds)
+		set = set.then(fmt.Sprintf(", %[1]s = CASE WHEN %[1]s >= %[2]s THEN %[1]s + %[3]s ELSE %[2]s END", c.SQL(), placeholder, step), now, now)
+	}
+	changed, err := t.exec(sqlf("UPDATE " + o.Table.SQL() + t.db.forceIndex(t.tables.orderIndex) + " SET ").add(set).
+		then(" WHERE ").add(oneOf(o.Key, keysOf(entries))).then(" AND ").add(t.tables.unpaid))
+	if err == nil && changed != int64(len(entries)) {
+		return order.Errorf(order.ErrConflict, "updating %d locked, unpaid rows of %s changed %d", len(entries), o.Table, changed)
+	}
+	return err
+}
+
+func (t *txn) assignStatus(value string) query {
+	arg, _ := t.tables.Orders.Status.Arg(value)
+	return sqlf(t.tables.Orders.Status.SQL()+" = ?", arg)
+}
+
+func (t *txn) assignTime(c *mapping.Column, at order.Time, inSeconds bool) query {
+	placeholder, arg := c.TimeArg(at, t.tables.Zone, inSeconds)
+	return sqlf(c.SQL()+" = "+placeholder, arg)
+}

@@ -1,0 +1,255 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"gorm.io/gorm"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/order"
+)
+
+// session runs statements, in a transaction or not. lapse's own rows go through
+// orm. SQL built from the table description goes straight to the connection,
+// because gorm would look for placeholders inside a shop's names and strings.
+type session struct {
+	*Store
+	ctx  context.Context
+	orm  *gorm.DB
+	conn gorm.ConnPool
+}
+
+func (s *Store) sessionOn(ctx context.Context, conn gorm.ConnPool) session {
+	orm := s.db.orm.Session(&gorm.Session{Context: ctx})
+	orm.Statement.ConnPool = conn
+	return session{Store: s, ctx: ctx, orm: orm, conn: conn}
+}
+
+func (s *Store) read(ctx context.Context) session { return s.sessionOn(ctx, s.db.pool) }
+
+// scan is read for queries that may take long.
+func (s *Store) scan(ctx context.Context) session { return s.sessionOn(ctx, s.db.slowPool) }
+
+// snapshot runs fn on one consistent view of the database, and locks nothing.
+func (s *Store) snapshot(ctx context.Context, fn func(session) error) error {
+	options := &sql.TxOptions{ReadOnly: true}
+	if s.db.mysql {
+		options.Isolation = sql.LevelRepeatableRead
+	}
+	tx, err := s.db.slowPool.BeginTx(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	return fn(s.sessionOn(ctx, tx))
+}
+
+func (s session) exec(q query) (changed int64, err error) {
+	result, err := s.conn.ExecContext(s.ctx, q.sql, q.args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// each scans every row into dest, and calls fn after each.
+func (s session) each(q query, fn func() error, dest ...any) error {
+	rows, err := s.conn.QueryContext(s.ctx, q.sql, q.args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(dest...); err != nil {
+			return err
+		}
+		if err := fn(); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+func (s session) one(q query, dest ...any) error {
+	return s.conn.QueryRowContext(s.ctx, q.sql, q.args...).Scan(dest...)
+}
+
+func column[T any](s session, q query) (values []T, err error) {
+	var value T
+	err = s.each(q, func() error { values = append(values, value); return nil }, &value)
+	return values, err
+}
+
+// txn is a transaction that writes. It gathers lapse's own rows and writes them
+// in bulk when it flushes.
+type txn struct {
+	session
+	now    order.Time // the database's clock at the start
+	paused bool       // all closing is paused
+
+	entries []*entry
+	timers  []broker.Timer
+	events  []storedEvent
+	history []historyRow
+	after   []func() // run once the commit is known to have happened
+}
+
+// write runs fn in a transaction, and again from the start if that may help.
+func (s *Store) write(ctx context.Context, fn func(*txn) error) error {
+	pause := &backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, RandomizationFactor: 1, Multiplier: 3, MaxInterval: time.Second}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := s.writeOnce(ctx, fn)
+		if err != nil && !retryable(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pause), backoff.WithMaxTries(5))
+	if permanent, ok := errors.AsType[*backoff.PermanentError](err); ok {
+		return permanent.Err
+	}
+	return err
+}
+
+func (s *Store) writeOnce(ctx context.Context, fn func(*txn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, txTimeout)
+	defer cancel()
+	if s.db.writer != nil {
+		select {
+		case s.db.writer <- struct{}{}:
+			defer func() { <-s.db.writer }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	tx, err := s.db.pool.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	t := &txn{session: s.sessionOn(ctx, tx)}
+	if t.now, t.paused, err = t.readClock(); err != nil {
+		return err
+	}
+	if err := fn(t); err != nil {
+		return err
+	}
+	if err := t.flush(); err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return err
+	}
+	for _, fn := range t.after {
+		fn()
+	}
+	return nil
+}
+
+func (t *txn) onCommit(fn func()) { t.after = append(t.after, fn) }
+
+// flush writes what has been gathered. Calling it before a stock move keeps the
+// hottest rows locked for the least time.
+func (t *txn) flush() error {
+	for _, step := range []func() error{t.flushPending, t.flushTimers, t.flushEvents, t.flushHistory} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func insert[Row any](s session, rows []Row) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	return s.orm.Create(&rows).Error
+}
+
+// lease takes rows whose next_at has come, and pushes it on so that other
+// instances leave them alone for a while. where is a condition with its order.
+// It looks before it opens a transaction, since most polls find nothing.
+func lease[Row any, ID comparable](ctx context.Context, s *Store, table, idColumn string, where query, limit int, d time.Duration, id func(Row) ID) ([]Row, error) {
+	due := func(columns string, now order.Time, limit int) query {
+		return sqlf("SELECT "+columns+" FROM "+table+" WHERE next_at <= ? AND ", now).add(where).then(" LIMIT ?", limit)
+	}
+	if found, err := column[int](s.read(ctx), due("1", s.Now(), 1)); len(found) == 0 {
+		return nil, err
+	}
+	var rows []Row
+	err := s.write(ctx, func(t *txn) error {
+		rows = nil
+		q := due("*", t.now, limit).then(s.db.skipLocked())
+		if err := t.orm.Raw(q.sql, q.args...).Scan(&rows).Error; err != nil || len(rows) == 0 {
+			return err
+		}
+		return postpone(t.session, table, idColumn, collect(rows, id), t.now.Add(d))
+	})
+	return rows, err
+}
+
+func postpone[ID any](s session, table, idColumn string, ids []ID, until order.Time) error {
+	_, err := s.exec(sqlf("UPDATE "+table+s.db.forceIndex("PRIMARY")+" SET next_at = ? WHERE ", until).add(in(idColumn, ids)))
+	return err
+}
+
+func remove[ID any](s session, table, idColumn string, ids []ID) error {
+	// MySQL takes an index hint only in the form of DELETE that names its table twice.
+	head := "DELETE " + s.db.onMySQL(table+" ") + "FROM " + table + s.db.forceIndex("PRIMARY") + " WHERE "
+	for chunk := range slices.Chunk(ids, BatchSize) {
+		if _, err := s.exec(sqlf(head).add(in(idColumn, chunk))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// query is SQL with its bound values.
+type query struct {
+	sql  string
+	args []any
+}
+
+func sqlf(text string, args ...any) query { return query{text, args} }
+
+func (q query) add(more query) query {
+	return query{q.sql + more.sql, slices.Concat(q.args, more.args)}
+}
+
+func (q query) then(text string, args ...any) query { return q.add(query{text, args}) }
+
+func in[T any](column string, values []T) query {
+	if len(values) == 0 {
+		return sqlf("1=0")
+	}
+	return query{column + " IN (?" + strings.Repeat(",?", len(values)-1) + ")", collect(values, toAny)}
+}
+
+func toAny[T any](v T) any { return v }
+
+func collect[From, To any](from []From, fn func(From) To) []To {
+	to := make([]To, len(from))
+	for i, v := range from {
+		to[i] = fn(v)
+	}
+	return to
+}
+
+// clip fits free text into its column.
+func clip(text string) string {
+	const limit = 500
+	if len(text) > limit {
+		text = text[:limit] + "…"
+	}
+	return strings.ToValidUTF8(text, "")
+}
+
+// find reads the rows of one of lapse's tables into a pointer to a slice.
+func (s session) find(rows any, where query) error {
+	return s.orm.Where(where.sql, where.args...).Find(rows).Error
+}
