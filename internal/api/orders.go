@@ -1,0 +1,214 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/lapse/lapse/internal/wire"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+type orderRequest struct {
+	OrderNo    identifier    `json:"order_no" doc:"Up to 64 bytes, compared exactly. On a shop's own tables no other field is read."`
+	Items      []itemRequest `json:"items,omitempty" maxItems:"1000" doc:"Without items, lapse keeps only the deadline."`
+	Amount     int64         `json:"amount,omitempty" minimum:"0" doc:"In minor units. Payments are compared with it."`
+	Currency   string        `json:"currency,omitempty" doc:"ISO 4217." example:"USD"`
+	Timeout    duration      `json:"timeout,omitempty" doc:"From 1 s to 90 days, counted from created_at. Default: the policy's."`
+	ExpiresAt  instant       `json:"expires_at,omitempty" doc:"Instead of timeout. One in the past is due at once."`
+	CreatedAt  instant       `json:"created_at,omitempty" doc:"Default: now."`
+	UserID     identifier    `json:"user_id,omitempty"`
+	Policy     identifier    `json:"policy,omitempty"`
+	Gateway    string        `json:"gateway,omitempty" doc:"Default: LAPSE_GATEWAY."`
+	PaymentRef identifier    `json:"payment_ref,omitempty" doc:"Records a first payment attempt at the gateway."`
+}
+
+type itemRequest struct {
+	SKU      identifier `json:"sku"`
+	Quantity int64      `json:"quantity" minimum:"1" maximum:"1000000000"`
+}
+
+type paymentRequest struct {
+	PaymentID  identifier `json:"payment_id" doc:"The gateway's name for the payment."`
+	Amount     int64      `json:"amount,omitempty" minimum:"0" doc:"What was captured, in minor units."`
+	Currency   string     `json:"currency,omitempty"`
+	Gateway    string     `json:"gateway,omitempty"`
+	PaymentRef identifier `json:"payment_ref,omitempty" doc:"The attempt that the payment came through."`
+	OrderNo    identifier `json:"order_no,omitempty" doc:"If given, the same as in the path."`
+}
+
+type attemptRequest struct {
+	Gateway      string     `json:"gateway"`
+	PaymentRef   identifier `json:"payment_ref,omitempty" doc:"The gateway's name for the trade. Default: the order number. Required for Stripe."`
+	Amount       int64      `json:"amount,omitempty" minimum:"0" doc:"What this trade charges, if not the order's amount."`
+	PayableUntil instant    `json:"payable_until,omitempty" doc:"The expiry that the gateway was given."`
+	OrderNo      identifier `json:"order_no,omitempty" doc:"If given, the same as in the path."`
+}
+
+type deadlineRequest struct {
+	ExpiresAt instant `json:"expires_at" doc:"Later or sooner, at most 90 days away."`
+	Reason    reason  `json:"reason,omitempty"`
+}
+
+type orderPath struct {
+	OrderNo string `path:"order_no" doc:"Percent-encoded."`
+}
+
+// same checks a body that names its order too.
+func (p *orderPath) same(inBody string) error {
+	if inBody != "" && inBody != p.OrderNo {
+		return order.Invalid("order_no", "differs from the one in the path")
+	}
+	return order.CheckName("order_no", p.OrderNo)
+}
+
+type orderQuery struct {
+	Status  order.Status `query:"status" enum:"unpaid,paid,closed"`
+	UserID  string       `query:"user_id"`
+	Held    bool         `query:"held" doc:"Only orders that a try has failed to close."`
+	Flagged bool         `query:"flagged" doc:"Only orders that want a person."`
+	PageQuery
+}
+
+type orderPage struct {
+	Orders []order.Order `json:"orders"`
+	Next   string        `json:"next" doc:"Empty on the last page."`
+}
+
+type paymentOutcome struct {
+	OrderNo   string        `json:"order_no"`
+	PaymentID string        `json:"payment_id"`
+	Outcome   order.Outcome `json:"outcome" enum:"paid,refund_due" doc:"Ship only on paid."`
+}
+
+type eventPage struct {
+	Events []order.Event `json:"events"`
+	Next   string        `json:"next" doc:"Where to go on from, even when there were no events."`
+}
+
+func noOrder() answer { return answer{http.StatusNotFound, "There is no such order."} }
+
+func (s *service) orderRoutes() {
+	const tag = "Orders"
+	begun := answer{http.StatusConflict, "The order has ended, or its closing has begun."}
+	create := s.watchOrder
+	if s.Store.Tables().Bundled {
+		create = s.createOrder
+	}
+	handleStatus(s, route{pattern: "POST /v1/orders", id: "createOrder", tag: tag, summary: "Create an order, or start the timer of one in the shop's own table",
+		body: reflect.TypeFor[orderRequest](), answers: []answer{
+			{http.StatusCreated, "The order was created."},
+			{http.StatusOK, "A repeat, or an order in the shop's own table."},
+			{http.StatusAccepted, "The shop has not committed the order yet, and lapse keeps looking. Only order_no, status and items are set."},
+			{http.StatusConflict, "The number is taken by an order with other content, or there is too little stock."},
+		}}, create)
+	handle(s, route{pattern: "GET /v1/orders", id: "listOrders", tag: tag, summary: "List orders, newest first"}, s.listOrders)
+	handle(s, route{pattern: "GET /v1/orders/{order_no}", id: "getOrder", tag: tag, summary: "Get an order", answers: []answer{noOrder()}},
+		func(ctx context.Context, in *orderPath, _ []byte) (order.Order, error) {
+			return s.Store.Order(ctx, in.OrderNo)
+		})
+	handle(s, route{pattern: "POST /v1/orders/{order_no}/pay", id: "payOrder", tag: tag, summary: "Report a payment",
+		body: reflect.TypeFor[paymentRequest](), answers: []answer{noOrder()}}, s.payOrder)
+	handle(s, route{pattern: "POST /v1/orders/{order_no}/attempts", id: "addAttempt", tag: tag, summary: "Record a trade that must be closed before the order is",
+		body: reflect.TypeFor[attemptRequest](), answers: []answer{noOrder(), begun}}, s.addAttempt)
+	handleStatus(s, route{pattern: "POST /v1/orders/{order_no}/cancel", id: "cancelOrder", tag: tag, summary: "Cancel an order",
+		body: reflect.TypeFor[reasonRequest](), answers: closeAnswers()}, s.cancelOrder)
+	handle(s, route{pattern: "POST /v1/orders/{order_no}/deadline", id: "moveDeadline", tag: tag, summary: "Move an order's deadline",
+		body: reflect.TypeFor[deadlineRequest](), answers: []answer{noOrder(), begun}}, s.moveDeadline)
+	handle(s, route{pattern: "GET /v1/events", id: "listEvents", tag: tag, summary: "Read the outgoing events of the last 7 days, skipping none"},
+		func(ctx context.Context, in *PageQuery, _ []byte) (eventPage, error) {
+			events, next, err := s.Store.Events(ctx, in.page())
+			return eventPage{list(events), next}, err
+		})
+}
+
+func (s *service) createOrder(ctx context.Context, _ *struct{}, body []byte) (status int, o order.Order, err error) {
+	request, err := wire.Request(body, wire.Strict)
+	if err != nil {
+		return 0, o, err
+	}
+	o, created, err := s.Desk.Create(ctx, request)
+	if created {
+		return http.StatusCreated, o, err
+	}
+	return http.StatusOK, o, err
+}
+
+func (s *service) watchOrder(ctx context.Context, _ *struct{}, body []byte) (status int, o order.Order, err error) {
+	number, err := wire.OrderNo(body, wire.Strict)
+	if err != nil {
+		return 0, o, err
+	}
+	o, found, err := s.Desk.Watch(ctx, number)
+	if found {
+		return http.StatusOK, o, err
+	}
+	return http.StatusAccepted, order.Order{Number: number, Status: order.Unpaid, Items: []order.Item{}}, err
+}
+
+func (s *service) listOrders(ctx context.Context, in *orderQuery, _ []byte) (orderPage, error) {
+	orders, next, err := s.Store.Orders(ctx, store.OrderFilter{Status: in.Status, UserID: in.UserID, Held: in.Held, Flagged: in.Flagged, Page: in.page()})
+	return orderPage{list(orders), next}, err
+}
+
+func (s *service) payOrder(ctx context.Context, in *orderPath, body []byte) (paymentOutcome, error) {
+	payment, err := wire.Payment(body, wire.Strict)
+	if err == nil {
+		err = in.same(payment.OrderNo)
+	}
+	if err != nil {
+		return paymentOutcome{}, err
+	}
+	payment.OrderNo = in.OrderNo
+	outcome, err := s.Desk.Pay(ctx, payment)
+	return paymentOutcome{in.OrderNo, payment.ID, outcome}, err
+}
+
+func (s *service) addAttempt(ctx context.Context, in *orderPath, body []byte) (order.Attempt, error) {
+	number, attempt, err := wire.Attempt(body, wire.Strict)
+	if err == nil {
+		err = in.same(number)
+	}
+	if err != nil {
+		return attempt, err
+	}
+	return attempt, s.Store.AddAttempt(ctx, in.OrderNo, attempt)
+}
+
+func (s *service) cancelOrder(ctx context.Context, in *orderPath, body []byte) (int, order.Order, error) {
+	if _, err := decode[reasonRequest](body); err != nil {
+		return 0, order.Order{}, err
+	}
+	return closed(s.Desk.Cancel(ctx, in.OrderNo))
+}
+
+func closeAnswers() []answer {
+	return []answer{
+		{http.StatusOK, "The order is closed."},
+		{http.StatusAccepted, "The order is held, and closing.held says why. It closes when that is over."},
+		{http.StatusConflict, "The order is paid, or cannot be closed in this way."},
+		noOrder(),
+	}
+}
+
+func closed(o order.Order, err error) (int, order.Order, error) {
+	if o.Status == order.Closed {
+		return http.StatusOK, o, err
+	}
+	return http.StatusAccepted, o, err
+}
+
+func (s *service) moveDeadline(ctx context.Context, in *orderPath, body []byte) (o order.Order, err error) {
+	request, err := decode[deadlineRequest](body)
+	if err != nil {
+		return o, err
+	}
+	if request.ExpiresAt == 0 {
+		return o, order.Invalid("expires_at", "is required")
+	}
+	if err := s.Store.MoveDeadline(ctx, in.OrderNo, order.Time(request.ExpiresAt), string(request.Reason)); err != nil {
+		return o, err
+	}
+	return s.Store.Order(ctx, in.OrderNo)
+}

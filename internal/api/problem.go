@@ -1,0 +1,130 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/lapse/lapse/order"
+)
+
+const problemType = "application/problem+json"
+
+// problem is an RFC 9457 problem document, the form of every error.
+type problem struct {
+	Type   string `json:"type"`
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail" doc:"The cause, beginning with the field if there is one."`
+	Field  string `json:"field,omitempty" doc:"The field or parameter at fault." example:"items[1].quantity"`
+}
+
+func newProblem(status int, detail string) *problem {
+	return &problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: detail}
+}
+
+func (p *problem) Error() string { return p.Detail }
+
+// GetStatus is for huma.
+func (p *problem) GetStatus() int { return p.Status }
+
+// ContentType is for huma.
+func (*problem) ContentType(string) string { return problemType }
+
+// GetHeaders is for huma.
+func (p *problem) GetHeaders() http.Header {
+	switch p.Status {
+	case http.StatusServiceUnavailable:
+		return http.Header{"Retry-After": {"1"}}
+	case http.StatusUnauthorized:
+		return http.Header{"Www-Authenticate": {"Bearer"}}
+	}
+	return http.Header{}
+}
+
+func (p *problem) write(w http.ResponseWriter) {
+	for name, values := range p.GetHeaders() {
+		w.Header()[name] = values
+	}
+	writeJSON(w, p.Status, problemType, p)
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, contentType string, body T) {
+	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // it fails only when the client has gone
+}
+
+// statusOf is the one place where kinds of error become statuses. It is zero for
+// a fault of lapse or of a server.
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, order.ErrInvalid):
+		return http.StatusUnprocessableEntity
+	case errors.Is(err, order.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, order.ErrConflict):
+		return http.StatusConflict
+	case errors.Is(err, order.ErrUnsupported):
+		return http.StatusNotImplemented
+	case errors.Is(err, order.ErrBusy):
+		return http.StatusServiceUnavailable
+	}
+	return 0
+}
+
+func (s *service) explain(ctx context.Context, err error) *problem {
+	status := statusOf(err)
+	if status == 0 {
+		s.logFault(ctx, err)
+		return newProblem(http.StatusServiceUnavailable, "lapse could not finish the request, and its log says why; it is safe to send it again")
+	}
+	p := newProblem(status, err.Error())
+	if known, ok := errors.AsType[*order.Error](err); ok {
+		p.Field = known.Field
+	}
+	return p
+}
+
+// logFault leaves out the errors of clients that hung up.
+func (s *service) logFault(ctx context.Context, err error) {
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		s.fault.Report(err)
+	}
+}
+
+// asProblem gives huma's complaints about parameters the same form as the rest.
+func asProblem(_ huma.Context, _ string, body any) (any, error) {
+	model, ok := body.(*huma.ErrorModel)
+	if !ok {
+		return body, nil
+	}
+	p := newProblem(model.Status, model.Detail)
+	if len(model.Errors) > 0 {
+		_, p.Field, _ = strings.Cut(model.Errors[0].Location, ".")
+		p.Detail = p.Field + ": " + model.Errors[0].Message
+	}
+	return p, nil
+}
+
+// noRoute answers what mux has no route for. It is mux's own route for "/".
+func noRoute(mux *http.ServeMux, hint string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var allowed []string
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+			if _, pattern := mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL}); strings.HasPrefix(pattern, method) {
+				allowed = append(allowed, method)
+			}
+		}
+		if len(allowed) == 0 {
+			newProblem(http.StatusNotFound, "there is no such route; "+hint).write(w)
+			return
+		}
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		newProblem(http.StatusMethodNotAllowed, "this route takes "+strings.Join(allowed, " or ")).write(w)
+	})
+}

@@ -1,0 +1,62 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+type refundQuery struct {
+	State   order.RefundState `query:"state" enum:"due,approved,succeeded,failed,dismissed"`
+	OrderNo string            `query:"order_no"`
+	PageQuery
+}
+
+type refundPath struct {
+	ID string `path:"refund_id"`
+}
+
+type refundPage struct {
+	Refunds []order.Refund `json:"refunds"`
+	Next    string         `json:"next" doc:"Empty on the last page."`
+}
+
+type unmatchedPage struct {
+	Unmatched []store.Unmatched `json:"unmatched"`
+	Next      string            `json:"next" doc:"Empty on the last page."`
+}
+
+func (s *service) refundRoutes() {
+	const tag = "Refunds"
+	handle(s, route{pattern: "GET /v1/refunds", id: "listRefunds", tag: tag, summary: "List refunds, oldest first"},
+		func(ctx context.Context, in *refundQuery, _ []byte) (refundPage, error) {
+			refunds, next, err := s.Store.Refunds(ctx, store.RefundFilter{State: in.State, OrderNo: in.OrderNo, Page: in.page()})
+			return refundPage{list(refunds), next}, err
+		})
+	for decision, summary := range map[store.Decision]string{
+		store.Approve: "Have lapse send a refund",
+		store.Dismiss: "Say that a refund was paid in another way, or is not owed",
+		store.Accept:  "Keep a payment of the wrong amount, and pay the order with it",
+	} {
+		handle(s, route{pattern: "POST /v1/refunds/{refund_id}/" + string(decision), id: string(decision) + "Refund", tag: tag, summary: summary,
+			body: reflect.TypeFor[reasonRequest](), answers: []answer{
+				{http.StatusNotFound, "There is no such refund."},
+				{http.StatusConflict, "The state of the refund or of its order forbids it."},
+			}},
+			func(ctx context.Context, in *refundPath, body []byte) (order.Refund, error) {
+				request, err := decode[reasonRequest](body)
+				if err != nil {
+					return order.Refund{}, err
+				}
+				return s.Store.DecideRefund(ctx, in.ID, decision, string(request.Reason))
+			})
+	}
+	handle(s, route{pattern: "GET /v1/unmatched", id: "listUnmatched", tag: tag, summary: "List payments and events that wait for their order, oldest first"},
+		func(ctx context.Context, in *PageQuery, _ []byte) (unmatchedPage, error) {
+			reports, next, err := s.Store.Unmatched(ctx, in.page())
+			return unmatchedPage{list(reports), next}, err
+		})
+}

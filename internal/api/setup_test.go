@@ -1,0 +1,145 @@
+package api_test
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/lapse/lapse/internal/api"
+	"github.com/lapse/lapse/internal/metrics"
+	"github.com/lapse/lapse/internal/orders"
+	"github.com/lapse/lapse/internal/testenv"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+const token = "test-token"
+
+// site is the API on a real database, with no workers behind it.
+type site struct {
+	t     *testing.T
+	url   string
+	db    string
+	store *store.Store
+	token string
+}
+
+type option func(*store.Config, *api.Config)
+
+func start(t *testing.T, options ...option) *site {
+	t.Helper()
+	registry := prometheus.NewRegistry()
+	m, logger := metrics.New(registry), testenv.Logger(t)
+	storeConfig := store.Config{
+		URL: "sqlite:" + filepath.Join(t.TempDir(), "lapse.db"), Connections: 8, Migrate: true,
+		Timeout: 15 * time.Minute, Gateway: order.NoGateway, Gateways: []string{order.GatewayHTTP},
+		HoldLimit: time.Hour, RetryMax: time.Minute, OrderWait: time.Hour, Logger: logger, Metrics: m,
+	}
+	config := api.Config{
+		Ready:    func(context.Context) []api.Check { return []api.Check{{Name: "database"}} },
+		Gatherer: registry, Metrics: m, Token: token, Orders: true, Version: "1.2.3", Logger: logger,
+	}
+	for _, apply := range options {
+		apply(&storeConfig, &config)
+	}
+	st, err := store.Open(t.Context(), storeConfig)
+	check(t, err)
+	t.Cleanup(func() { _ = st.Disconnect() })
+	config.Store, config.Desk = st, orders.New(st)
+	server := httptest.NewUnstartedServer(nil)
+	server.Config = api.Server(api.New(config))
+	server.Start()
+	t.Cleanup(server.Close)
+	return &site{t: t, url: server.URL, db: storeConfig.URL, store: st, token: config.Token}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %+v, want %+v", what, got, want)
+	}
+}
+
+type reply struct {
+	status int
+	header http.Header
+	body   string
+}
+
+// send takes a request such as "GET /healthz", and headers as names and values.
+func (s *site) send(request, body string, headers ...string) reply {
+	s.t.Helper()
+	method, path, _ := strings.Cut(request, " ")
+	r, err := http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body))
+	check(s.t, err)
+	if s.token != "" {
+		r.Header.Set("Authorization", "Bearer "+s.token)
+	}
+	for i := 0; i < len(headers); i += 2 {
+		r.Header.Set(headers[i], headers[i+1])
+	}
+	r.Host = r.Header.Get("Host")
+	response, err := http.DefaultTransport.RoundTrip(r)
+	check(s.t, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	check(s.t, err)
+	return reply{response.StatusCode, response.Header, string(text)}
+}
+
+func (s *site) must(status int, request, body string, headers ...string) reply {
+	s.t.Helper()
+	r := s.send(request, body, headers...)
+	if r.status != status {
+		s.t.Fatalf("%s: got %d %s, want %d", request, r.status, r.body, status)
+	}
+	return r
+}
+
+func call[T any](s *site, status int, request, body string) (answer T) {
+	s.t.Helper()
+	check(s.t, json.Unmarshal([]byte(s.must(status, request, body).body), &answer))
+	return answer
+}
+
+type problem struct {
+	Status               int
+	Title, Detail, Field string
+}
+
+// refused checks that a request gets a problem document that blames field.
+func (s *site) refused(status int, field, request, body string) problem {
+	s.t.Helper()
+	r := s.must(status, request, body)
+	var p problem
+	check(s.t, json.Unmarshal([]byte(r.body), &p))
+	if r.header.Get("Content-Type") != "application/problem+json" || p.Status != status || p.Title == "" || p.Field != field || !strings.HasPrefix(p.Detail, field) {
+		s.t.Errorf("%s: got %s %s, want a problem about %q", request, r.header.Get("Content-Type"), r.body, field)
+	}
+	return p
+}
+
+func (s *site) order(number string) order.Order {
+	s.t.Helper()
+	return call[order.Order](s, 200, "GET /v1/orders/"+number, "")
+}
+
+func (s *site) stock(sku string) order.Stock {
+	s.t.Helper()
+	return call[order.Stock](s, 200, "GET /v1/stock/"+sku, "")
+}

@@ -1,0 +1,36 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/lapse/lapse/internal/wire"
+	"github.com/lapse/lapse/order"
+)
+
+type stockRequest struct {
+	Available int64 `json:"available" minimum:"0" doc:"Units on sale, beside any that are locked or sold."`
+}
+
+type stockPath struct {
+	SKU string `path:"sku" doc:"Percent-encoded."`
+}
+
+func (s *service) stockRoutes() {
+	shops := answer{http.StatusNotImplemented, "lapse works on the shop's own tables, and the shop keeps its stock."}
+	handle(s, route{pattern: "PUT /v1/stock/{sku}", id: "setStock", tag: "Stock", summary: "Set how many units are on sale",
+		body: reflect.TypeFor[stockRequest](), answers: []answer{shops}},
+		func(ctx context.Context, in *stockPath, body []byte) (order.Stock, error) {
+			available, err := wire.Available(body)
+			if err != nil {
+				return order.Stock{}, err
+			}
+			return s.Store.SetStock(ctx, in.SKU, available)
+		})
+	handle(s, route{pattern: "GET /v1/stock/{sku}", id: "getStock", tag: "Stock", summary: "Get the counts of a SKU",
+		answers: []answer{{http.StatusNotFound, "No stock has been set for the SKU."}, shops}},
+		func(ctx context.Context, in *stockPath, _ []byte) (order.Stock, error) {
+			return s.Store.Stock(ctx, in.SKU)
+		})
+}
