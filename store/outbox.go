@@ -78,8 +78,8 @@ type Cursor struct {
 func (s *Store) Waiting(ctx context.Context, dueBy order.Time, after *Cursor) (timers []broker.Timer, err error) {
 	var timer broker.Timer
 	q := sqlf("SELECT order_key, next_at FROM lapse_pending"+s.db.forceIndex("lapse_pending_queue")+
-		" WHERE queue = '' AND next_at <= ? AND (next_at > ? OR next_at = ? AND order_key > ?) AND next_at >= ? ORDER BY next_at, order_key LIMIT ?",
-		dueBy, after.at, after.at, after.key, after.at, BatchSize)
+		" WHERE queue = '' AND due_at <= ? AND next_at <= ? AND (next_at > ? OR next_at = ? AND order_key > ?) AND next_at >= ? ORDER BY next_at, order_key LIMIT ?",
+		dueBy, max(dueBy, s.Now()), after.at, after.at, after.key, after.at, BatchSize)
 	err = s.read(ctx).each(q, func() error { timers = append(timers, timer); return nil }, &timer.Key, &timer.Due)
 	if err == nil && len(timers) > 0 {
 		*after = Cursor{timer.Due, timer.Key}

@@ -25,8 +25,9 @@ func (s *Store) Prune(ctx context.Context) (more bool, err error) {
 			more, err = more || len(ids) == BatchSize, remove(db, table, "id", ids)
 		}
 	}
-	// Ids grow with time, so only the first few rows need be looked at.
-	for _, table := range []string{"lapse_events", "lapse_webhook_retries"} {
+	// Ids grow with time, so only the first few rows need be looked at. Timers
+	// grow this old only where no publisher runs, and the sweep does their work.
+	for _, table := range []string{"lapse_events", "lapse_webhook_retries", "lapse_outbox"} {
 		byID(table, sqlf("SELECT id FROM (SELECT id, created_at FROM "+table+" ORDER BY id LIMIT ?) oldest WHERE created_at < ?", BatchSize, events))
 	}
 	byID("lapse_history", sqlf("SELECT id FROM lapse_history WHERE recorded_at < ? LIMIT ?", records, BatchSize))

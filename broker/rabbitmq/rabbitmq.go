@@ -130,17 +130,17 @@ const maxName = 255
 
 func (c Config) validate() error {
 	if !regexp.MustCompile(`^[\w.:-]{1,128}$`).MatchString(c.Prefix) || strings.HasPrefix(c.Prefix+".", "amq.") {
-		return fmt.Errorf("prefix %q must be up to 128 letters, digits and any of _ . : - and must not begin with the word amq", c.Prefix)
+		return order.Invalid("Prefix", "the prefix %q must be up to 128 letters, digits and any of _ . : - and must not begin with the word amq", c.Prefix)
 	}
 	if len(c.IntakeExchange) > maxName {
-		return fmt.Errorf("the intake exchange's name is longer than %d bytes", maxName)
+		return order.Invalid("IntakeExchange", "is longer than %d bytes", maxName)
 	}
 	for _, binding := range c.IntakeKeys {
 		if len(binding.Key) > maxName {
-			return fmt.Errorf("the intake key for %s is longer than %d bytes", binding.Kind, maxName)
+			return order.Invalid("IntakeKeys", "the intake key for %s is longer than %d bytes", binding.Kind, maxName)
 		}
 		if !slices.Contains(kinds(), binding.Kind) {
-			return fmt.Errorf("intake key %q has the kind %q; use one of %s", binding.Key, binding.Kind, strings.Join(kinds(), ", "))
+			return order.Invalid("IntakeKeys", "intake key %q has the kind %q; use one of %s", binding.Key, binding.Kind, strings.Join(kinds(), ", "))
 		}
 	}
 	return nil
@@ -151,13 +151,13 @@ type node struct{ url, address string }
 
 func parseNodes(urls []string) ([]node, error) {
 	if len(urls) == 0 {
-		return nil, errors.New("no broker URL is given")
+		return nil, order.Invalid("URLs", "no broker URL is given")
 	}
 	nodes := make([]node, len(urls))
 	for i, url := range urls {
 		uri, err := amqp.ParseURI(url)
 		if err != nil { // which may quote the password
-			return nil, fmt.Errorf("broker URL %d is not like amqp://user:password@host:5672/vhost; percent-encode any punctuation in the password", i+1)
+			return nil, order.Invalid("URLs", "broker URL %d is not like amqp://user:password@host:5672/vhost; percent-encode any punctuation in the password", i+1)
 		}
 		nodes[i] = node{url, fmt.Sprintf("%s:%d", uri.Host, uri.Port)}
 	}

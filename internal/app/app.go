@@ -1,0 +1,180 @@
+// Package app wires settings into a running lapse. The root package offers it to
+// Go programs; the commands use it directly, since they need more of it than is
+// worth promising to others.
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/broker/rabbitmq"
+	"github.com/lapse/lapse/broker/redis"
+	"github.com/lapse/lapse/internal/closer"
+	"github.com/lapse/lapse/internal/mapping"
+	"github.com/lapse/lapse/internal/metrics"
+	"github.com/lapse/lapse/internal/orders"
+	"github.com/lapse/lapse/internal/settings"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/publisher"
+	"github.com/lapse/lapse/reconcile"
+	"github.com/lapse/lapse/store"
+)
+
+// App is a connected lapse. It does no background work until Run.
+type App struct {
+	Settings settings.Settings
+	Logger   *slog.Logger
+	Registry *prometheus.Registry
+	Metrics  *metrics.Metrics
+
+	Store      *store.Store
+	Desk       *orders.Desk
+	Gateways   []closer.Gateway
+	Closer     *closer.Closer
+	Publisher  *publisher.Publisher
+	Reconciler *reconcile.Reconciler
+
+	Rabbit  *rabbitmq.Broker // nil unless configured
+	Redis   *redis.Client    // the same
+	Timers  broker.Timers
+	Intakes []broker.Intake
+
+	running runState
+}
+
+// Open checks the settings and connects to the database. RabbitMQ and Redis may
+// be down. A bad setting is an order.ErrInvalid or a mapping.Error, and a database
+// that may yet come up is a store.ErrUnreachable.
+func Open(ctx context.Context, s settings.Settings) (_ *App, err error) {
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	a := &App{Settings: s, Logger: s.Log(), Registry: s.Registry}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, a.Close())
+		}
+	}()
+	// Metrics go to the caller's registry only once nothing can fail, so that
+	// Open can be tried again.
+	own := prometheus.NewRegistry()
+	a.Metrics = metrics.New(own)
+	if a.Gateways, err = newGateways(s); err != nil {
+		return nil, err
+	}
+	var webhook *publisher.Webhook
+	if s.WebhookURL != "" {
+		if webhook, err = publisher.NewWebhook(s.WebhookURL, s.WebhookSecret); err != nil {
+			return nil, blameSetting(err, "LAPSE_WEBHOOK_")
+		}
+	}
+	storeConfig, err := a.storeConfig()
+	if err != nil {
+		return nil, err
+	}
+	if err := a.newBrokers(); err != nil {
+		return nil, err
+	}
+	if a.Store, err = store.Open(ctx, storeConfig); err != nil {
+		return nil, err
+	}
+	a.running.store.Store(a.Store)
+	if err := a.checkMapping(); err != nil {
+		return nil, err
+	}
+
+	a.Desk = orders.New(a.Store)
+	a.Closer = closer.New(closer.Config{
+		Store: a.Store, Gateways: a.Gateways, Intakes: a.Intakes, IntakeWait: s.IntakeWait,
+		HoldLimit: s.HoldLimit, RetryMax: s.RetryMax, CloseBlind: s.CloseBlind, Logger: a.Logger, Metrics: a.Metrics,
+	})
+	a.Publisher = &publisher.Publisher{Store: a.Store, Timers: a.Timers, Sinks: a.sinks(), Webhook: webhook, Logger: a.Logger}
+	a.Reconciler = &reconcile.Reconciler{Store: a.Store, Closer: a.Closer, Interval: s.SweepInterval, Logger: a.Logger}
+	// Whichever role starts first adds the sinks, so that they miss no close.
+	for _, name := range a.Publisher.SinkNames() {
+		if err := a.Store.AddSink(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	own.MustRegister(newDeploymentGauges(a))
+	if a.Registry == nil {
+		a.Registry = own
+		own.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		return a, nil
+	}
+	return a, a.Registry.Register(own)
+}
+
+func (a *App) storeConfig() (cfg store.Config, err error) {
+	s := a.Settings
+	if err := store.CheckURL(s.DB); err != nil {
+		return cfg, order.Invalid("LAPSE_DB", "%v", err)
+	}
+	cfg = store.Config{
+		URL: s.DB, Connections: s.DBConnections, Migrate: s.Migrate,
+		Timeout: s.Timeout, Gateway: s.Gateway, Gateways: a.gatewayNames(), HoldLimit: s.HoldLimit, RetryMax: s.RetryMax,
+		OrderWait: s.OrderWait, AutoRefund: s.AutoRefund, Logger: a.Logger, Metrics: a.Metrics,
+	}
+	if cfg.TLS, err = s.DBTLS(); err != nil || s.Shop == "" {
+		return cfg, err
+	}
+	if cfg.Shop, err = mapping.Load(s.Shop); err != nil && mapping.Mistakes(err) == nil {
+		err = order.Invalid("LAPSE_SHOP", "%v", err)
+	}
+	return cfg, err
+}
+
+// checkMapping refuses a mapping that the other settings do not fit.
+func (a *App) checkMapping() error {
+	s, tables := a.Settings, a.Store.Tables()
+	if by := tables.Orders.GatewayBy; by != nil {
+		for _, name := range by.Values {
+			if name != order.NoGateway && !slices.Contains(a.gatewayNames(), name) {
+				return order.Invalid("LAPSE_SHOP", "orders.gateway_by in %s names the gateway %q, which is not configured%s", s.Shop, name, howToConfigure(name))
+			}
+		}
+	}
+	switch {
+	case s.FlashBuyersKey != "" && tables.Orders.User == nil:
+		return order.Invalid("LAPSE_FLASH_BUYERS_KEY", "needs the buyer's column; add orders.user to %s", s.Shop)
+	case s.FlashStockKey+s.FlashBuyersKey != "" && tables.Lines == nil:
+		return order.Invalid("LAPSE_SHOP", "the flash-sale keys need each order's SKUs; add lines to %s", s.Shop)
+	}
+	return nil
+}
+
+// Close closes the connections. Run must have returned.
+func (a *App) Close() error {
+	var errs []error
+	if a.Rabbit != nil {
+		errs = append(errs, a.Rabbit.Close())
+	}
+	if a.Redis != nil {
+		errs = append(errs, a.Redis.Close())
+	}
+	if a.Store != nil {
+		errs = append(errs, a.Store.Disconnect())
+	}
+	return errors.Join(errs...)
+}
+
+// CheckRedis refuses a Redis that answers and can never do. One that is down is
+// waited for like any other server.
+func (a *App) CheckRedis(ctx context.Context) error {
+	if a.Redis == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if err := a.Redis.Check(ctx); errors.Is(err, redis.ErrUnsuitable) {
+		return order.Invalid("LAPSE_REDIS_URL", "%v", err)
+	}
+	return nil
+}

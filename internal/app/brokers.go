@@ -1,0 +1,115 @@
+package app
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/broker/memory"
+	"github.com/lapse/lapse/broker/rabbitmq"
+	"github.com/lapse/lapse/broker/redis"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/publisher"
+)
+
+// newBrokers chooses the timer service: RabbitMQ, or else Redis, or else this
+// process. It runs before the database is opened, so that a bad setting is
+// reported even while that is down.
+func (a *App) newBrokers() error {
+	a.Timers = memory.New(a.now)
+	if a.Settings.RedisURL != "" {
+		if err := a.newRedis(); err != nil {
+			return err
+		}
+	}
+	if a.Settings.AMQPURL != "" {
+		return a.newRabbit()
+	}
+	return nil
+}
+
+func (a *App) now() order.Time {
+	if s := a.running.store.Load(); s != nil {
+		return s.Now()
+	}
+	return order.At(time.Now())
+}
+
+func (a *App) lanes() []time.Duration {
+	if s := a.running.store.Load(); s != nil {
+		return s.CommonDelays()
+	}
+	return nil
+}
+
+func (a *App) newRedis() (err error) {
+	s := a.Settings
+	a.Redis, err = redis.New(redis.Config{
+		URL: s.RedisURL, Prefix: s.Prefix, Shards: s.RedisShards, Clock: a.now, Stream: s.RedisStream,
+		StockKey: s.FlashStockKey, BuyersKey: s.FlashBuyersKey, CacheKeys: trimmed(s.CacheKeys), ExpiryKey: s.ExpiryKey, Logger: a.Logger,
+	})
+	if bad, ok := errors.AsType[*order.Error](err); ok {
+		prefixes := map[string]string{"URL": "REDIS_", "Shards": "REDIS_", "Stream": "REDIS_", "StockKey": "FLASH_", "BuyersKey": "FLASH_"}
+		return blameSetting(err, "LAPSE_"+prefixes[bad.Field])
+	} else if err != nil {
+		return err
+	}
+	if a.Timers = a.Redis; a.consumesRedis() {
+		a.Intakes = append(a.Intakes, a.Redis)
+	}
+	return nil
+}
+
+// consumesRedis reports whether timers or incoming events come from Redis.
+func (a *App) consumesRedis() bool {
+	return a.Redis != nil && (a.Settings.AMQPURL == "" || a.Settings.RedisStream != "")
+}
+
+func (a *App) newRabbit() (err error) {
+	s := a.Settings
+	cfg := rabbitmq.Config{
+		URLs: trimmed(strings.Split(s.AMQPURL, ",")), Prefix: s.Prefix, Clock: a.now, Lanes: a.lanes,
+		IntakeExchange: s.IntakeExchange, Logger: a.Logger,
+	}
+	if cfg.TLS, err = s.AMQPTLS(); err != nil {
+		return err
+	}
+	if cfg.TLS != nil && strings.Contains(s.AMQPURL, "amqp://") {
+		return order.Invalid("LAPSE_AMQP_CA", "is set, but LAPSE_AMQP_URL is not encrypted; write amqps://")
+	}
+	for _, pair := range trimmed(s.IntakeKeys) {
+		key, kind, ok := strings.Cut(pair, "=")
+		if !ok {
+			return order.Invalid("LAPSE_INTAKE_KEYS", "%q is not KEY=KIND; write, for example, shop.order.new=%s", pair, broker.Created)
+		}
+		cfg.IntakeKeys = append(cfg.IntakeKeys, rabbitmq.Binding{Key: key, Kind: kind})
+	}
+	a.Rabbit, err = rabbitmq.New(cfg)
+	if bad, ok := errors.AsType[*order.Error](err); ok && bad.Field == "URLs" {
+		return order.Invalid("LAPSE_AMQP_URL", "%s", bad.Message)
+	} else if err != nil {
+		return blameSetting(err, "LAPSE_")
+	}
+	a.Timers, a.Intakes = a.Rabbit, append(a.Intakes, a.Rabbit)
+	return nil
+}
+
+func trimmed(list []string) (kept []string) {
+	for _, item := range list {
+		if item = strings.TrimSpace(item); item != "" {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func (a *App) sinks() (sinks []publisher.Sink) {
+	if a.Rabbit != nil {
+		sinks = append(sinks, publisher.Sink{Name: "rabbitmq", Page: 1000, Send: a.Rabbit.PublishEvents})
+	}
+	if a.Redis != nil && a.Redis.Releases() {
+		sinks = append(sinks, publisher.Sink{Name: "redis", Page: 1000, Send: a.Redis.Release})
+	}
+	return sinks
+}

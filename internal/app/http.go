@@ -1,0 +1,69 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/internal/api"
+)
+
+// version is set by the linker for a release.
+var version string
+
+// Version names this build.
+func Version() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "development"
+}
+
+// Handler serves health, readiness and metrics, and with full set the API and the
+// console too.
+func (a *App) Handler(full bool) http.Handler {
+	notifiers := map[string]gateway.Notifier{}
+	for _, g := range a.Gateways {
+		if notifier, ok := g.Adapter.(gateway.Notifier); ok {
+			notifiers[g.Name] = notifier
+		}
+	}
+	return api.New(api.Config{
+		Store: a.Store, Desk: a.Desk, Notifiers: notifiers, Intakes: a.Intakes, Sinks: a.Publisher.SinkNames(),
+		Ready: a.ready, Gatherer: a.Registry, Metrics: a.Metrics, Token: a.Settings.APIToken, Orders: full,
+		Version: Version(), Logger: a.Logger,
+	})
+}
+
+func (a *App) ready(ctx context.Context) []api.Check {
+	if a.running.stopping.Load() {
+		return []api.Check{{Name: "process", Err: errors.New("it is shutting down")}}
+	}
+	return a.Dependencies(ctx)
+}
+
+// Dependencies checks the servers that this instance's roles cannot do without.
+// Creating an order needs no broker, and neither does the sweep.
+func (a *App) Dependencies(ctx context.Context) []api.Check {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	checks := []api.Check{{Name: "database", Err: a.Store.Ping(ctx)}}
+	roles := a.running.roles.Load()
+	if roles == nil || !slices.Contains(*roles, Publisher) && !slices.Contains(*roles, Consumer) {
+		return checks
+	}
+	if a.Rabbit != nil {
+		checks = append(checks, api.Check{Name: "rabbitmq", Err: a.Rabbit.Ready()})
+	}
+	if a.consumesRedis() {
+		checks = append(checks, api.Check{Name: "redis", Err: a.Redis.Ready(ctx)})
+	}
+	return checks
+}

@@ -1,0 +1,121 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/lapse/lapse/broker/memory"
+	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/internal/loop"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+// Role is a part of the work that an instance can take.
+type Role string
+
+// The roles.
+const (
+	API       Role = "api"
+	Publisher Role = "publisher"
+	Consumer  Role = "consumer"
+	Reconcile Role = "reconcile"
+)
+
+// AllRoles returns every role.
+func AllRoles() []Role { return []Role{API, Publisher, Consumer, Reconcile} }
+
+type runState struct {
+	store    atomic.Pointer[store.Store] // for the brokers, which are made first
+	roles    atomic.Pointer[[]Role]      // nil until Run
+	stopping atomic.Bool
+}
+
+// CheckRoles refuses roles that cannot work with these settings.
+func (a *App) CheckRoles(roles []Role) error {
+	for _, role := range roles {
+		if !slices.Contains(AllRoles(), role) {
+			return order.Invalid("--roles", "%q is not api, publisher, consumer or reconcile", role)
+		}
+	}
+	if _, inProcess := a.Timers.(*memory.Timers); inProcess && slices.Contains(roles, Publisher) != slices.Contains(roles, Consumer) {
+		return order.Invalid("--roles", "in-process timers need publisher and consumer in one process; name both, or set LAPSE_AMQP_URL or LAPSE_REDIS_URL")
+	}
+	return nil
+}
+
+// Run does the roles' background work until ctx ends, and then finishes what it
+// has in hand. It outlasts any outage. The API role has none; see Handler.
+func (a *App) Run(ctx context.Context, roles []Role) error {
+	return a.run(ctx, roles, func() {})
+}
+
+// run calls started once nothing can refuse the start any more.
+func (a *App) run(ctx context.Context, roles []Role, started func()) error {
+	if err := errors.Join(a.CheckRoles(roles), a.CheckRedis(ctx)); err != nil {
+		return err
+	}
+	if !a.running.roles.CompareAndSwap(nil, &roles) {
+		return errors.New("lapse is running already, or has run")
+	}
+	context.AfterFunc(ctx, func() { a.running.stopping.Store(true) })
+	if a.Settings.Gateway == order.NoGateway && len(a.Gateways) == 0 {
+		a.Logger.Warn("no gateway is set, so an order whose payment lapse was not told of will close; see LAPSE_GATEWAY")
+	}
+
+	var wg sync.WaitGroup
+	start := func(work func(context.Context)) { wg.Go(func() { work(ctx) }) }
+	every := func(name string, d time.Duration, work func(context.Context) error) {
+		wg.Go(func() {
+			loop.Loop{Name: name, Logger: a.Logger, Every: d}.Run(ctx, func(ctx context.Context) (bool, error) { return false, work(ctx) })
+		})
+	}
+	every("reading the clock and the policies", 2*time.Second, a.Store.Refresh)
+	if slices.Contains(roles, Publisher) {
+		start(a.Publisher.Run)
+		if _, inProcess := a.Timers.(*memory.Timers); inProcess {
+			start(a.reload)
+		}
+	}
+	if slices.Contains(roles, Consumer) {
+		start(a.consume)
+		start(a.Closer.SendRefunds)
+	}
+	if slices.Contains(roles, Reconcile) {
+		start(a.Reconciler.Run)
+	}
+	if slices.Contains(roles, Consumer) || slices.Contains(roles, Reconcile) {
+		start(a.Closer.Run)
+	}
+	started()
+	wg.Wait()
+	return nil
+}
+
+func (a *App) reload(ctx context.Context) {
+	fault := loop.Fault{Name: "reloading timers", Logger: a.Logger}
+	for {
+		err := a.Publisher.Reload(ctx)
+		if err == nil || !loop.Sleep(ctx, time.Second) {
+			return
+		}
+		fault.Report(err)
+	}
+}
+
+func (a *App) consume(ctx context.Context) {
+	c := &consumer.Consumer{Store: a.Store, Closer: a.Closer, Timers: a.Timers, Logger: a.Logger, Metrics: a.Metrics}
+	var wg sync.WaitGroup
+	wg.Go(func() { a.Timers.ConsumeTimers(ctx, c.HandleTimers) })
+	for _, intake := range a.Intakes {
+		wg.Go(func() { intake.ConsumeEvents(ctx, c.HandleEvents) })
+	}
+	if a.Redis != nil {
+		wg.Go(func() { a.Redis.ListenForExpiry(ctx, c.HandleHints) })
+	}
+	wg.Wait()
+}

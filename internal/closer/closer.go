@@ -1,0 +1,143 @@
+// Package closer is the one closing routine. Timers and the sweep hand it orders
+// that are due; it closes those that need no gateway, and its workers take the
+// claims of the rest through the gateway fence. It also sends refunds.
+package closer
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/internal/batch"
+	"github.com/lapse/lapse/internal/loop"
+	"github.com/lapse/lapse/internal/metrics"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+// busyPause is how soon an order is tried again when someone else held its row.
+const busyPause = 100 * time.Millisecond
+
+// Gateway is a configured gateway. Its limits are this instance's.
+type Gateway struct {
+	Name        string
+	Adapter     gateway.Gateway
+	Timeout     time.Duration // of one call
+	Concurrency int
+	Rate        float64 // calls a second; 0 is no limit
+}
+
+// Config is what a Closer needs.
+type Config struct {
+	Store    *store.Store
+	Gateways []Gateway
+	// Intakes are read to their end before an order closes, for up to IntakeWait.
+	Intakes    []broker.Intake
+	IntakeWait time.Duration
+	HoldLimit  time.Duration
+	RetryMax   time.Duration
+	// CloseBlind closes an order that is still unclear after the hold limit.
+	CloseBlind bool
+	Logger     *slog.Logger
+	Metrics    *metrics.Metrics
+}
+
+// Closer closes orders.
+type Closer struct {
+	cfg     Config
+	store   *store.Store
+	gate    *gate
+	workers []*worker
+	// The workers share commits.
+	closes  *batch.Group[*store.CloseJob]
+	pays    *batch.Group[*store.PayJob]
+	returns *batch.Group[string]
+}
+
+// New returns a Closer. Nothing happens to claims until Run or Drain is called.
+func New(cfg Config) *Closer {
+	c := &Closer{
+		cfg: cfg, store: cfg.Store, gate: newGate(cfg),
+		closes: batch.New(store.BatchSize, cfg.Store.Close),
+		pays:   batch.New(store.BatchSize, cfg.Store.Pay),
+		returns: batch.New(store.BatchSize, func(ctx context.Context, keys []string) error {
+			return cfg.Store.ReturnClaims(ctx, keys, min(time.Second, cfg.RetryMax))
+		}),
+	}
+	// The first worker retries orders that are held for no gateway's sake.
+	for _, g := range append([]Gateway{{Name: order.NoGateway, Timeout: time.Second, Concurrency: store.BatchSize}}, cfg.Gateways...) {
+		c.workers = append(c.workers, newWorker(c, g))
+	}
+	return c
+}
+
+// Result is what came of some due timers.
+type Result struct {
+	Closed  int
+	Claimed int // handed to the workers, or theirs already
+	// Again holds a new timer for each order that must be looked at later.
+	Again []broker.Timer
+}
+
+// CloseDue takes each timer's order as far as it can go without a gateway call.
+func (c *Closer) CloseDue(ctx context.Context, timers []broker.Timer, by order.ClosedBy) (result Result, err error) {
+	var latest order.Time
+	for _, timer := range timers {
+		latest = max(latest, timer.Due)
+	}
+	readUpTo, err := c.gate.pass(ctx, latest)
+	if err != nil {
+		return result, err
+	}
+	jobs := make([]*store.CloseJob, len(timers))
+	for i, timer := range timers {
+		jobs[i] = &store.CloseJob{Key: timer.Key, Reason: order.Timeout, By: by, ReadUpTo: readUpTo}
+	}
+	if err := c.store.Close(ctx, jobs); err != nil {
+		return result, err
+	}
+	for _, job := range jobs {
+		switch job.Outcome {
+		case store.Closed:
+			result.Closed++
+		case store.Claimed:
+			result.Claimed++
+		case store.NotDue:
+			result.Again = append(result.Again, broker.Timer{Key: job.Key, Due: job.NextAt})
+		case store.Busy:
+			result.Again = append(result.Again, broker.Timer{Key: job.Key, Due: c.store.Now().Add(busyPause)})
+		}
+	}
+	return result, nil
+}
+
+// Run works on claims and on the inbox until ctx ends, and then finishes or hands
+// back what it has in hand.
+func (c *Closer) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	run := func(l loop.Loop, pass loop.Pass) {
+		l.Logger = c.cfg.Logger
+		wg.Go(func() { l.Run(ctx, pass) })
+	}
+	for _, w := range c.workers {
+		every := 250 * time.Millisecond // another instance's API may be waiting on a cancellation
+		if w.Name == order.NoGateway {
+			every = time.Second
+		}
+		run(loop.Loop{Name: "claims of gateway " + w.Name, Every: every, Wake: &c.store.Wake.Claims, Gap: 5 * time.Millisecond}, w.pass)
+	}
+	run(loop.Loop{Name: "inbox", Every: 500 * time.Millisecond, Wake: &c.store.Wake.Inbox, Gap: 20 * time.Millisecond}, c.store.DrainInbox)
+	run(loop.Loop{Name: "flagging", Every: min(c.cfg.HoldLimit/4, 30*time.Second)}, c.flag)
+	wg.Wait()
+	for _, w := range c.workers {
+		w.inHand.Wait()
+	}
+}
+
+func (c *Closer) flag(ctx context.Context) (more bool, err error) {
+	flagged, err := c.store.FlagOverheld(ctx)
+	return flagged == store.BatchSize, err
+}

@@ -1,0 +1,121 @@
+// Package lapse closes unpaid orders at their deadline and gives their stock
+// back exactly once. This package runs it inside a Go program; the lapse command
+// runs the same code as a service.
+//
+// A shop with an order table of its own sets Config.Shop, and calls [Schedule] or
+// [ScheduleGorm] in the transaction that creates each order. A shop without one
+// calls [Service.Create]. Either runs [Service.Run] in some process, or leaves
+// that to `lapse serve`.
+package lapse
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/lapse/lapse/internal/app"
+	"github.com/lapse/lapse/internal/settings"
+	"github.com/lapse/lapse/order"
+)
+
+// Config has a field for each LAPSE_* variable, such as DB, Shop, AMQPURL and
+// Timeout, and three that only a program can set:
+//
+//	Gateways map[string]gateway.Gateway // the program's own, by name
+//	Logger   *slog.Logger
+//	Registry *prometheus.Registry
+//
+// Start from [DefaultConfig] or [ConfigFromEnv].
+type Config = settings.Settings
+
+// DefaultConfig returns the defaults: SQLite, in-process timers and no gateway.
+func DefaultConfig() Config { return settings.Defaults() }
+
+// ConfigFromEnv returns the defaults as changed by the LAPSE_* variables.
+func ConfigFromEnv() (Config, error) { return settings.FromEnv() }
+
+// Role is a part of the background work. Any number of processes can have each.
+type Role = app.Role
+
+// The roles.
+const (
+	// Publisher sends committed timers and outgoing events.
+	Publisher = app.Publisher
+	// Consumer takes incoming events and due timers, and sends refunds.
+	Consumer = app.Consumer
+	// Reconcile sweeps for overdue orders, and discovers a shop's new ones.
+	Reconcile = app.Reconcile
+)
+
+// Service is a connected lapse. Its methods are safe for concurrent use, and
+// those that write are safe to repeat. Their errors have the kinds of package
+// order.
+type Service struct{ app *app.App }
+
+// Open checks the configuration, connects to the database and migrates it.
+func Open(ctx context.Context, config Config) (*Service, error) {
+	a, err := app.Open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Service{a}, nil
+}
+
+// Run does the work of the roles, or of all if none is named, until ctx ends. It
+// outlasts outages, so it returns an error only if it cannot start. Call it once.
+func (s *Service) Run(ctx context.Context, roles ...Role) error {
+	if len(roles) == 0 {
+		roles = app.AllRoles()
+	}
+	return s.app.Run(ctx, roles)
+}
+
+// Close closes the connections. Call it after Run has returned.
+func (s *Service) Close() error { return s.app.Close() }
+
+// Handler returns the HTTP API, the console, health and metrics. Without
+// Config.APIToken, serve it on loopback only.
+func (s *Service) Handler() http.Handler { return s.app.Handler(true) }
+
+// SetStock sets how many units of a SKU are on sale, in the bundled tables.
+func (s *Service) SetStock(ctx context.Context, sku string, available int64) (order.Stock, error) {
+	return s.app.Store.SetStock(ctx, sku, available)
+}
+
+// Stock returns the counts of a SKU in the bundled tables.
+func (s *Service) Stock(ctx context.Context, sku string) (order.Stock, error) {
+	return s.app.Store.Stock(ctx, sku)
+}
+
+// Create makes an order in the bundled tables and reserves its stock.
+func (s *Service) Create(ctx context.Context, request order.Request) (order.Order, error) {
+	o, _, err := s.app.Desk.Create(ctx, request)
+	return o, err
+}
+
+// Order returns an order as it stands.
+func (s *Service) Order(ctx context.Context, number string) (order.Order, error) {
+	return s.app.Store.Order(ctx, number)
+}
+
+// AddAttempt records a trade that must be closed before the order is. Call it
+// before the buyer can pay; it is refused once closing has begun.
+func (s *Service) AddAttempt(ctx context.Context, number string, attempt order.Attempt) error {
+	return s.app.Store.AddAttempt(ctx, number, attempt)
+}
+
+// Pay records a payment. Ship only if the outcome is order.OutcomePaid.
+func (s *Service) Pay(ctx context.Context, payment order.Payment) (order.Outcome, error) {
+	return s.app.Desk.Pay(ctx, payment)
+}
+
+// Cancel closes an order now, after the usual check with its gateways. If they do
+// not answer within a few seconds it returns the order still unpaid, to close
+// when they do.
+func (s *Service) Cancel(ctx context.Context, number string) (order.Order, error) {
+	return s.app.Desk.Cancel(ctx, number)
+}
+
+// MoveDeadline gives an order a later or a sooner deadline.
+func (s *Service) MoveDeadline(ctx context.Context, number string, to order.Time) error {
+	return s.app.Store.MoveDeadline(ctx, number, to, "")
+}
