@@ -23,8 +23,9 @@ const byteOrderMark = "\ufeff"
 
 // FromEnv returns the defaults as changed by the LAPSE_* variables. An error is
 // an order.Error whose field is the variable's name.
-func FromEnv() (Settings, error) {
-	s := Defaults()
+func FromEnv() (Settings, error) { return fromEnv(Defaults()) }
+
+func fromEnv(s Settings) (Settings, error) {
 	if err := tidyEnv(); err != nil {
 		return s, err
 	}

@@ -1,0 +1,146 @@
+package settings
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lapse/lapse/order"
+)
+
+// cleanEnv unsets every setting until the test ends.
+func cleanEnv(t *testing.T) {
+	t.Helper()
+	for _, name := range Names() {
+		t.Setenv(name, "")
+		t.Setenv(name+"_FILE", "")
+	}
+	if err := tidyEnv(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func writeFile(t *testing.T, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func read() (Settings, error) {
+	s, err := FromEnv()
+	if err != nil {
+		return s, err
+	}
+	return s, s.Validate()
+}
+
+func TestManualHasEverySettingWithItsDefault(t *testing.T) {
+	cleanEnv(t)
+	page, err := os.ReadFile("../../docs/settings.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var documented []string
+	for _, row := range regexp.MustCompile("(?m)^\\| `(LAPSE_\\w+)`( †)? \\| ?`?([^`|]*)`? ?\\|").FindAllStringSubmatch(string(page), -1) {
+		name, fromFile := row[1], row[2] != ""
+		documented = append(documented, name)
+		if _, secret := new(Settings).secrets()[name]; secret != fromFile {
+			t.Errorf("%s: the manual says that it can come from a file: %t; the code: %t", name, fromFile, secret)
+		}
+		t.Setenv(name, row[3])
+	}
+	if want := slices.Sorted(slices.Values(Names())); !slices.Equal(slices.Sorted(slices.Values(documented)), want) {
+		t.Errorf("the manual has\n%v\nand the code\n%v", slices.Sorted(slices.Values(documented)), want)
+	}
+	// Read over an empty value, so that a default which the manual leaves out shows.
+	got, err := fromEnv(Settings{})
+	if err != nil || !reflect.DeepEqual(got, Defaults()) {
+		t.Errorf("the manual's defaults give\n%+v, %v\nand the code's are\n%+v", got, err, Defaults())
+	}
+}
+
+func TestBadSettingIsNamedWithItsMend(t *testing.T) {
+	for _, c := range []struct{ name, value, want string }{
+		{"LAPSE_TIMEOUT", "15", "write 15m"},
+		{"LAPSE_TIMEOUT", "soon", "such as 90s"},
+		{"LAPSE_TIMEOUT", "10ms", "from 1s"},
+		{"LAPSE_STRIPE_RATE", "fast", "a number"},
+		{"LAPSE_GATEWAY_RATE", "NaN", "must be from"},
+		{"LAPSE_GATEWAY_CONCURRENCY", "0", "from 1"},
+		{"LAPSE_AUTO_REFUND", "yes", "true or false"},
+		{"LAPSE_LISTEN", "8080", "host:port"},
+		{"LAPSE_LOG_LEVEL", "loud", "debug"},
+		{"LAPSE_FLASH_STOCK_KEY", "s:{sku}", "LAPSE_REDIS_URL"},
+		{"LAPSE_API_TOKEN_FILE", "/no/such/file", "no such file"},
+	} {
+		t.Run(c.name+"="+c.value, func(t *testing.T) {
+			cleanEnv(t)
+			t.Setenv(c.name, c.value)
+			_, err := read()
+			bad, _ := errors.AsType[*order.Error](err)
+			if bad == nil || bad.Field != c.name || !strings.Contains(bad.Message, c.want) {
+				t.Errorf("got %v, want an error about %s with %q", err, c.name, c.want)
+			}
+		})
+	}
+}
+
+func TestOtherProgramsVariablesAreNotRead(t *testing.T) {
+	cleanEnv(t)
+	for _, name := range []string{"TIMEOUT", "URL", "SECRET", "DB", "RATE", "APP_ID", "BASE_URL"} {
+		t.Setenv(name, "theirs")
+	}
+	if got, err := read(); err != nil || !reflect.DeepEqual(got, Defaults()) {
+		t.Errorf("got %+v, %v; want the defaults", got, err)
+	}
+}
+
+func TestFilesSavedOnWindowsReadTheSame(t *testing.T) {
+	cleanEnv(t)
+	t.Setenv("LAPSE_PREFIX", "env\r")
+	t.Setenv("LAPSE_API_TOKEN_FILE", writeFile(t, "\ufefftoken\r\n"))
+	if err := LoadFile(writeFile(t, "\ufeffLAPSE_TIMEOUT=5m\r\n# a comment\r\nLAPSE_PREFIX=file\r\nLAPSE_AUTO_REFUND=\"true\"\r\n")); err != nil {
+		t.Fatal(err)
+	}
+	s, err := read()
+	if err != nil || s.Timeout != 5*time.Minute || s.Prefix != "env" || s.APIToken != "token" || !s.AutoRefund {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+func TestBrokenEnvFileDoesNotShowItsSecrets(t *testing.T) {
+	cleanEnv(t)
+	err := LoadFile(writeFile(t, "LAPSE_API_TOKEN=\"hunter2\n"))
+	if !errors.Is(err, order.ErrInvalid) || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAPIOffLoopbackNeedsAToken(t *testing.T) {
+	for listen, allowed := range map[string]bool{"127.0.0.1:1": true, "[::1]:1": true, "localhost:1": true, ":1": false, "0.0.0.0:1": false} {
+		s := Settings{Listen: listen}
+		if err := s.CheckExposure(); (err == nil) != allowed {
+			t.Errorf("%s without a token: %v", listen, err)
+		}
+		if s.APIToken = "t"; s.CheckExposure() != nil {
+			t.Errorf("%s with a token is refused", listen)
+		}
+	}
+}
+
+func TestMisspeltVariableIsPointedOut(t *testing.T) {
+	t.Setenv("LAPSE_TIMEOUTS", "5m")
+	t.Setenv("LAPSE_SERVICE_HOST", "set by Kubernetes")
+	if got := Misspelt(); len(got) != 1 || !strings.HasSuffix(got[0], "LAPSE_TIMEOUT?") {
+		t.Errorf("got %q", got)
+	}
+}
