@@ -155,7 +155,8 @@ func parseMySQL(raw string) (*mysql.Config, error) {
 	var user *url.Userinfo
 	if strings.HasPrefix(raw, "mysql://") {
 		u, err := url.Parse(raw)
-		if err != nil || u.Host == "" || u.Fragment != "" {
+		if err != nil || u.Host == "" || u.Fragment != "" || u.User == nil && strings.Contains(raw, "@") || strings.Contains(u.Path, "@") {
+			// An @ after the host means that a / or ? in the password has cut it short.
 			return nil, bad("is not a valid URL")
 		}
 		if u.Port() == "" {
@@ -165,7 +166,7 @@ func parseMySQL(raw string) (*mysql.Config, error) {
 	} else if scheme, _, ok := strings.Cut(raw, "://"); ok && !strings.ContainsAny(scheme, ":@") {
 		return nil, bad("has the scheme " + scheme + ", which lapse does not support")
 	}
-	cfg, err := mysql.ParseDSN(raw)
+	cfg, err := parseDSN(raw)
 	if err != nil {
 		return nil, bad("is not a database address")
 	}
@@ -177,6 +178,16 @@ func parseMySQL(raw string) (*mysql.Config, error) {
 		return nil, bad("names no database")
 	}
 	return cfg, nil
+}
+
+// parseDSN guards against the driver, which panics on options that it has dropped.
+func parseDSN(dsn string) (cfg *mysql.Config, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("an option is no longer supported")
+		}
+	}()
+	return mysql.ParseDSN(dsn)
 }
 
 // readCommitted makes sessions READ COMMITTED, which takes no gap locks, so

@@ -14,7 +14,13 @@ func (p *paying) record(e *entry, payment order.Payment) (order.Outcome, error) 
 	if !known {
 		e = &entry{orderRow: orderRow{number: payment.OrderNo, state: stateOther, gateway: p.cfg.Gateway}}
 	}
+	if err := p.mergeNames(e.number, payment); err != nil {
+		return "", err
+	}
 	others := p.payments[e.number]
+	if i := slices.IndexFunc(others, func(r *paymentRow) bool { return r.PaymentID == payment.ID }); i >= 0 {
+		return p.repeat(e, others[i], payment)
+	}
 	if i := slices.IndexFunc(others, func(r *paymentRow) bool { return r.is(payment) }); i >= 0 {
 		return p.repeat(e, others[i], payment)
 	}
@@ -44,6 +50,34 @@ func (p *paying) record(e *entry, payment order.Payment) (order.Outcome, error) 
 	outcome := row.outcome()
 	p.onCommit(p.cfg.Metrics.Payments.WithLabelValues(string(outcome)).Inc)
 	return outcome, err
+}
+
+// mergeNames mends a payment that the shop reported under both of its names, which
+// was taken for two until the gateway named them together.
+func (p *paying) mergeNames(number string, payment order.Payment) error {
+	rows := p.payments[number]
+	named := slices.DeleteFunc(slices.Clone(rows), func(r *paymentRow) bool { return !r.is(payment) })
+	if !payment.Confirmed || len(named) != 2 {
+		return nil
+	}
+	extra := named[1]
+	if extra.RefundID == "" {
+		extra = named[0]
+	}
+	if withdrawn, err := p.withdrawRefund(extra, "it was one payment under two names"); !withdrawn {
+		return err
+	}
+	isExtra := func(r *paymentRow) bool { return r == extra }
+	p.payments[number], p.fresh = slices.DeleteFunc(rows, isExtra), slices.DeleteFunc(p.fresh, isExtra)
+	_, err := p.exec(sqlf("DELETE FROM lapse_payments WHERE order_no = ? AND payment_id = ?", number, extra.PaymentID))
+	return err
+}
+
+// withdrawRefund dismisses a payment's refund, unless someone has acted on it.
+func (p *paying) withdrawRefund(row *paymentRow, why string) (withdrawn bool, err error) {
+	changed, err := p.exec(sqlf("UPDATE lapse_refunds SET state = ?, detail = ?, updated_at = ? WHERE refund_id = ? AND state = ?",
+		order.RefundDismissed, why, p.now, row.RefundID, order.RefundDue))
+	return err == nil && changed > 0, err
 }
 
 func (r *paymentRow) outcome() order.Outcome {
@@ -152,9 +186,7 @@ func (p *paying) repeat(e *entry, row *paymentRow, payment order.Payment) (order
 	if !p.rightAmount(e, payment) {
 		return row.outcome(), nil
 	}
-	withdrawn, err := p.exec(sqlf("UPDATE lapse_refunds SET state = ?, detail = ?, updated_at = ? WHERE refund_id = ? AND state = ?",
-		order.RefundDismissed, "the payment paid its order after all", p.now, row.RefundID, order.RefundDue))
-	if err != nil || withdrawn == 0 {
+	if withdrawn, err := p.withdrawRefund(row, "the payment paid its order after all"); !withdrawn {
 		return row.outcome(), err
 	}
 	return order.OutcomePaid, p.reinstate(e, row)

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -207,46 +206,6 @@ func remove[ID any](s session, table, idColumn string, ids []ID) error {
 		}
 	}
 	return nil
-}
-
-// query is SQL with its bound values.
-type query struct {
-	sql  string
-	args []any
-}
-
-func sqlf(text string, args ...any) query { return query{text, args} }
-
-func (q query) add(more query) query {
-	return query{q.sql + more.sql, slices.Concat(q.args, more.args)}
-}
-
-func (q query) then(text string, args ...any) query { return q.add(query{text, args}) }
-
-func in[T any](column string, values []T) query {
-	if len(values) == 0 {
-		return sqlf("1=0")
-	}
-	return query{column + " IN (?" + strings.Repeat(",?", len(values)-1) + ")", collect(values, toAny)}
-}
-
-func toAny[T any](v T) any { return v }
-
-func collect[From, To any](from []From, fn func(From) To) []To {
-	to := make([]To, len(from))
-	for i, v := range from {
-		to[i] = fn(v)
-	}
-	return to
-}
-
-// clip fits free text into its column.
-func clip(text string) string {
-	const limit = 500
-	if len(text) > limit {
-		text = text[:limit] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
 }
 
 // find reads the rows of one of lapse's tables into a pointer to a slice.

@@ -1,0 +1,162 @@
+package store_test
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/testenv"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+func TestRacingClosesReleaseOnce(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.setStock(2, "a")
+		r.create(overdue("A", "a"), notDue("B", "a"))
+		jobs := []*store.CloseJob{cancelOf("A"), timerFor("A"), timerFor("A"), timerFor("A"), timerFor("A")}
+		together(t, len(jobs), func(i int) error { return r.Close(t.Context(), jobs[i:i+1]) })
+		r.wantStock("a", 1, 1, 0)
+		r.wantEvents("order.closed A")
+	})
+}
+
+func TestClaimVisitsEveryGatewayAndFreezesTheOrder(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		ctx := t.Context()
+		r.create(through("http", overdue("A")))
+		noError(t, r.AddAttempt(ctx, "A", order.Attempt{Gateway: "stripe", Ref: "pi"}))
+		r.close(timerFor("A"), store.Claimed)
+		failsWith(t, r.MoveDeadline(ctx, "A", r.Now().Add(time.Hour), ""), order.ErrConflict, "has begun")
+		failsWith(t, r.AddAttempt(ctx, "A", order.Attempt{Gateway: "alipay"}), order.ErrConflict, "has begun")
+		same(t, "claims out of turn", len(r.claims("stripe")), 0)
+		claim := r.claim("http")
+		same(t, "claims under lease", len(r.claims("http")), 0)
+		r.close(&store.CloseJob{Key: "A", Claim: claim, Unclear: "pending"}, store.Claimed)
+		same(t, "held", r.closing("A").Held, "pending")
+		r.close(cleared(r.claim("http")), store.Claimed)
+		r.close(cleared(claim), store.Claimed)
+
+		// A trade that is reported now starts the round again.
+		claim = r.claim("stripe")
+		noError(t, r.Report(ctx, []*store.Report{{Kind: broker.Attempted, OrderNo: "A", Attempt: order.Attempt{Gateway: "alipay"}}}))
+		r.close(cleared(claim), store.Claimed)
+		r.close(cleared(r.claim("alipay")), store.Claimed)
+		r.close(cleared(r.claim("http")), store.Claimed)
+		r.close(cleared(r.claim("stripe")), store.Closed)
+	})
+}
+
+func TestLockedRowsHoldUpNoOtherOrders(t *testing.T) {
+	r := mysqlRig(t)
+	r.setStock(9, "a", "b")
+	r.create(overdue("locked", "a"), overdue("free", "a"), overdue("stuck", "b"))
+	releaseOrder := r.holdRows("UPDATE lapse_orders SET user_id = 'x' WHERE order_no = 'locked'")
+	releaseStock := r.holdRows("UPDATE lapse_stock SET available = 7 WHERE sku = 'b'")
+	all := []string{"locked", "free", "stuck"}
+	same(t, "outcomes", r.closeAll(mapped(all, timerFor)...), []store.CloseOutcome{store.Busy, store.Closed, store.Busy})
+	releaseOrder()
+	releaseStock()
+	same(t, "outcomes", r.closeAll(mapped(all, timerFor)...), []store.CloseOutcome{store.Closed, store.AlreadyClosed, store.Closed})
+}
+
+func TestDeadlockedCloseIsRetriedWhole(t *testing.T) {
+	r := mysqlRig(t)
+	r.setStock(9, "a", "b")
+	r.create(overdue("A", "b", "a"))
+	r.exec("CREATE TABLE ballast (n INT)")
+	rival, err := r.db.BeginTx(t.Context(), nil)
+	noError(t, err)
+	defer rival.Rollback()
+	// The server undoes the lighter of two deadlocked transactions.
+	_, err = rival.Exec("INSERT INTO ballast VALUES (0)" + strings.Repeat(",(0)", 500) + "; SELECT 1 FROM lapse_stock WHERE sku = 'b' FOR UPDATE")
+	noError(t, err)
+	var closer errgroup.Group
+	closer.Go(func() error {
+		for job := timerFor("A"); job.Outcome != store.Closed; {
+			if err := r.Close(t.Context(), []*store.CloseJob{job}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	testenv.Eventually(t, "the close to hold the first SKU", func() bool {
+		return r.text("SELECT (SELECT sku FROM lapse_stock WHERE sku = 'a' FOR UPDATE SKIP LOCKED)") == ""
+	})
+	_, err = rival.Exec("SELECT 1 FROM lapse_stock WHERE sku = 'a' FOR UPDATE")
+	noError(t, errors.Join(err, rival.Commit(), closer.Wait()))
+	r.wantStock("a", 9, 0, 0)
+	r.wantEvents("order.closed A")
+}
+
+// commitCutter relays to a MySQL server. Once armed, it lets one COMMIT through
+// and cuts the connection in place of the reply.
+func commitCutter(t *testing.T, server string) (address string, armed *atomic.Bool) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	noError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	armed = new(atomic.Bool)
+	relay := func(to, from net.Conn, pass func([]byte) bool) {
+		defer to.Close()
+		defer from.Close()
+		for buffer := make([]byte, 1<<16); ; {
+			n, err := from.Read(buffer)
+			if err != nil || !pass(buffer[:n]) {
+				return
+			}
+			if _, err := to.Write(buffer[:n]); err != nil {
+				return
+			}
+		}
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			upstream, err := net.Dial("tcp", server)
+			if err != nil {
+				client.Close()
+				continue
+			}
+			var cut atomic.Bool
+			go relay(client, upstream, func([]byte) bool { return !cut.Load() })
+			go relay(upstream, client, func(sent []byte) bool {
+				cut.Store(bytes.HasSuffix(sent, []byte("COMMIT")) && armed.Swap(false))
+				return true
+			})
+		}
+	}()
+	return listener.Addr().String(), armed
+}
+
+func TestLostCommitReplyChangesNothingTwice(t *testing.T) {
+	var armed *atomic.Bool
+	r := mysqlRig(t, func(c *store.Config) {
+		u, err := url.Parse(c.URL)
+		noError(t, err)
+		u.Host, armed = commitCutter(t, u.Host)
+		c.URL = u.String()
+	})
+	r.setStock(5, "a")
+	for _, step := range []func(){
+		func() { r.create(overdue("A", "a"), notDue("B", "a"), notDue("C", "a")) },
+		func() { r.close(timerFor("A"), store.AlreadyClosed) },
+		func() { r.pay(paymentOf("B", "p"), order.OutcomePaid) },
+	} {
+		armed.Store(true)
+		step()
+		same(t, "still armed", armed.Load(), false)
+	}
+	r.wantStock("a", 3, 1, 1)
+	r.wantEvents("order.closed A", "order.paid B")
+}

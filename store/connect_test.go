@@ -1,0 +1,62 @@
+package store_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+func TestInstancesThatStartTogetherAllMigrate(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, address string) {
+		cfg := rigConfig(t, address)
+		together(t, 4, func(int) error {
+			s, err := store.Open(t.Context(), cfg)
+			if errors.Is(err, store.ErrUnreachable) {
+				return order.ErrBusy
+			} else if err != nil {
+				return err
+			}
+			return s.Disconnect()
+		})
+	})
+}
+
+func TestInterruptedMigrationResumesAndANewerOneIsRefused(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.exec("DROP TABLE lapse_actions; DELETE FROM lapse_migrations")
+		_, err := store.Open(t.Context(), rigConfig(t, r.cfg.URL, func(c *store.Config) { c.Migrate = false }))
+		failsWith(t, err, store.ErrUnusable, "lapse migrate")
+		newRig(t, r.cfg.URL).wantSQL("SELECT COUNT(*) FROM lapse_actions", "0")
+		r.exec("INSERT INTO lapse_migrations (version_id, is_applied) VALUES (999, TRUE)")
+		_, err = store.Open(t.Context(), r.cfg)
+		failsWith(t, err, store.ErrUnusable, "newer lapse")
+	})
+}
+
+func TestDatabaseURLForms(t *testing.T) {
+	for address, valid := range map[string]bool{
+		"mysql://u:p%40@h/db": true, "mysql://u:p@[::1]:3307/db?tls=true": true, "u:p/@x@tcp(h)/db": true, "sqlite:a b.db": true,
+		"": false, "sqlite:": false, "sqlite::memory:": false, "postgres://u:p@h/db": false, "mysql://u:p@h": false,
+		"mysql://u:12/pass@tcp(h)/db": false, "mysql://u:p@ss/word@h": false, "mysql://u:p@h/db?strict=true": false,
+	} {
+		same(t, address+" is valid", store.CheckURL(address) == nil, valid)
+	}
+}
+
+func FuzzURLErrorsHoldNoPassword(f *testing.F) {
+	for _, seed := range []string{"", "/", "?", "#", "@", "%", "://", "@tcp(", "/db?strict=1&"} {
+		f.Add(seed, "h/db")
+		f.Add("", seed)
+	}
+	f.Fuzz(func(t *testing.T, inPassword, rest string) {
+		const secret = "hunter2"
+		for _, start := range []string{"mysql://u:", "postgres://u:", "u:"} {
+			if err := store.CheckURL(start + secret + inPassword + secret + "@" + rest); err != nil && strings.Contains(err.Error(), secret) {
+				t.Fatalf("the password is in %q", err)
+			}
+		}
+	})
+}

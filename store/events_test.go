@@ -1,0 +1,74 @@
+package store_test
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/testenv"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+func TestFeedSkipsNoEventOfConcurrentWriters(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		const n = 40
+		var writers errgroup.Group
+		writers.SetLimit(n)
+		for i := range n {
+			r.create(overdue(strconv.Itoa(i)))
+		}
+		for i := range n {
+			writers.Go(func() error { return r.Close(t.Context(), []*store.CloseJob{timerFor(strconv.Itoa(i))}) })
+		}
+		var seen []order.Event
+		page := store.Page{Limit: 7}
+		testenv.Eventually(t, "every event", func() bool {
+			events, next, err := r.Events(t.Context(), page)
+			noError(t, err)
+			seen, page.After = append(seen, events...), next
+			return len(seen) >= n
+		})
+		noError(t, writers.Wait())
+		same(t, "events", seen, r.feed())
+	})
+}
+
+func TestSinkAndOutboxMoveOnOnlyAfterSuccess(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		ctx := t.Context()
+		noError(t, r.AddSink(ctx, "sink"))
+		r.create(overdue("A"), overdue("B"))
+		r.closeAll(timerFor("A"), timerFor("B"))
+		r.feed()
+		var sent []string
+		for i, result := range []error{io.EOF, nil, nil, nil} {
+			_, err := r.SendEvents(ctx, "sink", 1, func(_ context.Context, events []order.Event) error {
+				sent = append(sent, events[0].Subject)
+				return result
+			})
+			same(t, "sink failed", err != nil, i == 0)
+			_, err = r.SendTimers(ctx, func(context.Context, []broker.Timer) error { sent = append(sent, "timers"); return result })
+			same(t, "outbox failed", err != nil, i == 0)
+		}
+		same(t, "sent", sent, []string{"A", "timers", "A", "timers", "B"})
+	})
+}
+
+func TestPruneKeepsWhatIsStillOfUse(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.create(overdue("old"), overdue("new"), notDue("open"))
+		r.close(timerFor("old"), store.Closed)
+		r.exec("UPDATE lapse_events SET created_at = 1")
+		r.exec("INSERT INTO lapse_attempts VALUES ('old', 'http', '', NULL, 0, 1), ('open', 'http', '', NULL, 0, 1)")
+		r.close(timerFor("new"), store.Closed)
+		_, err := r.Prune(t.Context())
+		noError(t, err)
+		r.wantEvents("order.closed new")
+		r.wantSQL("SELECT GROUP_CONCAT(order_key) FROM lapse_attempts", "open")
+	})
+}
