@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/orders"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
 	"github.com/lapse/lapse/store"
@@ -159,4 +160,23 @@ func TestLostCommitReplyChangesNothingTwice(t *testing.T) {
 	}
 	r.wantStock("a", 3, 1, 1)
 	r.wantEvents("order.closed A", "order.paid B")
+}
+
+func TestOrderHeldTooLongIsFlaggedOnceAndCanBeForced(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.create(through("http", overdue("A")))
+		r.close(timerFor("A"), store.Claimed)
+		r.exec("UPDATE lapse_pending SET claimed_at = 1")
+		for _, want := range []int{1, 0} {
+			flagged, err := r.FlagOverheld(t.Context())
+			noError(t, err)
+			same(t, "flagged", flagged, want)
+		}
+		held, _, err := r.Orders(t.Context(), store.OrderFilter{Flagged: true})
+		noError(t, err)
+		same(t, "flagged orders", held, []order.Order{r.order("A")})
+		_, err = orders.New(r.Store).ForceClose(t.Context(), "A", "the gateway is gone")
+		noError(t, err)
+		r.wantEvents("order.stuck A", "order.closed A")
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -96,5 +97,14 @@ func TestOrdersArePagedWithoutGaps(t *testing.T) {
 		same(t, "orders", seen, []string{"e", "d", "b b", "a"})
 		_, _, err := r.Orders(t.Context(), store.OrderFilter{Page: store.Page{After: "!"}})
 		failsWith(t, err, order.ErrInvalid, "cursor")
+	})
+}
+
+func TestDeadlineOfAnyAgeIsDueAtOnce(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		in1971 := order.At(time.Date(1971, 1, 1, 0, 0, 0, 0, time.UTC))
+		r.create(order.Request{Number: "A", ExpiresAt: in1971})
+		r.close(timerFor("A"), store.Closed)
+		same(t, "deadline", r.order("A").ExpiresAt, in1971)
 	})
 }

@@ -72,3 +72,20 @@ func TestPruneKeepsWhatIsStillOfUse(t *testing.T) {
 		r.wantSQL("SELECT GROUP_CONCAT(order_key) FROM lapse_attempts", "open")
 	})
 }
+
+func TestTimersOfADeadSenderAreTakenWhenItsLeaseEnds(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.create(notDue("A"))
+		ctx, die := context.WithCancel(t.Context())
+		defer die()
+		_, err := r.SendTimers(ctx, func(context.Context, []broker.Timer) error { die(); return nil })
+		failsWith(t, err, context.Canceled, "")
+		r.wantSQL("SELECT next_at > created_at FROM lapse_outbox", "1")
+		r.exec("UPDATE lapse_outbox SET next_at = created_at - 1000")
+		var sent []broker.Timer
+		_, err = r.SendTimers(t.Context(), func(_ context.Context, timers []broker.Timer) error { sent = timers; return nil })
+		noError(t, err)
+		same(t, "timers", sent, []broker.Timer{{Key: "A", Due: r.order("A").ExpiresAt}})
+		r.wantSQL("SELECT COUNT(*) FROM lapse_outbox", "0")
+	})
+}

@@ -82,7 +82,7 @@ func newRig(t *testing.T, url string, tweaks ...tweak) *rig {
 	r.Store, err = store.Open(t.Context(), r.cfg)
 	noError(t, err)
 	t.Cleanup(func() {
-		defer r.Disconnect()
+		defer func() { noError(t, r.Disconnect()) }()
 		if found := r.findings(); len(found) > 0 && !r.broken {
 			t.Errorf("the audit found %+v", found)
 		}

@@ -181,9 +181,7 @@ func TestPassesReadOnlyUnpaidRows(t *testing.T) {
 	rows, err := strconv.Atoi(cmp.Or(os.Getenv("LAPSE_TEST_ROWS"), "20000"))
 	noError(t, err)
 	r := shopRig(t, mallSchema+"INSERT INTO sku VALUES (1, 50); INSERT INTO orders (id, sn, state) VALUES (1, 1, 1); CREATE INDEX sn ON orders (sn)", mallFile)
-	if r.text("SELECT @@performance_schema") != "1" {
-		t.Log("the server counts no reads, so only the results are checked")
-	}
+	counting := r.text("SELECT @@performance_schema") == "1" // MariaDB's is off by default
 	for have := 1; have < rows+unpaid; have *= 2 {
 		r.exec(fmt.Sprintf("INSERT INTO orders (id, sn, state) SELECT id + %[1]d, id + %[1]d, 1 FROM orders WHERE id + %[1]d <= %d", have, rows+unpaid))
 	}
@@ -197,9 +195,13 @@ func TestPassesReadOnlyUnpaidRows(t *testing.T) {
 		found, err := run()
 		noError(t, err)
 		same(t, pass, found, unpaid)
+		if !counting {
+			t.Logf("performance_schema is off, so the reads of %s are not counted", pass)
+			return
+		}
 		read := reads() - before
 		t.Logf("%s read %d rows, with %d unpaid orders and %d finished", pass, read, unpaid, rows)
-		same(t, pass+" read few rows", read <= 10*unpaid, true)
+		same(t, pass+" read few rows", unpaid <= read && read <= 10*unpaid, true)
 	}
 	ctx := t.Context()
 	measure("Discover", func() (int, error) { return r.Discover(ctx, store.Window{}) })

@@ -93,7 +93,10 @@ func (t *tables) describeFields() {
 		}
 	}
 	instant := func(c *mapping.Column, set func(*orderRow, order.Time)) {
-		if c != nil {
+		if t.Bundled {
+			// lapse wrote these itself, so a small one is not taken for seconds.
+			text(c, func(r *orderRow, v string) { set(r, order.Time(wholeUnits(v))) })
+		} else if c != nil {
 			t.fields = append(t.fields, field{c.SelectTime(), func(r *orderRow, v sql.NullString) {
 				if at := c.Time(v.String, t.Zone); at != 0 {
 					set(r, at)
