@@ -17,6 +17,7 @@ import (
 	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/internal/loop"
 	"github.com/lapse/lapse/internal/metrics"
+	"github.com/lapse/lapse/internal/operate"
 	"github.com/lapse/lapse/internal/orders"
 	"github.com/lapse/lapse/store"
 )
@@ -32,6 +33,8 @@ type Config struct {
 	Ready     func(context.Context) []Check
 	Gatherer  prometheus.Gatherer
 	Metrics   *metrics.Metrics
+	// SweepInterval tells the overview when a sweep is late. Default: a minute.
+	SweepInterval time.Duration
 
 	// Token guards everything under /v1. It may be empty only on loopback.
 	Token string
@@ -48,10 +51,7 @@ type Config struct {
 
 // Check is the state of one thing that the instance depends on. Anyone may read
 // Err's text.
-type Check struct {
-	Name string
-	Err  error
-}
+type Check = operate.Check
 
 type service struct {
 	Config
@@ -61,6 +61,8 @@ type service struct {
 	open    *http.ServeMux
 	huma    huma.API
 	fault   loop.Fault
+
+	operator *operate.Operator
 }
 
 // New returns the handler of every route. It starts nothing that needs stopping.
@@ -69,6 +71,9 @@ func New(cfg Config) http.Handler {
 	s := &service{Config: cfg, guarded: http.NewServeMux(), open: http.NewServeMux()}
 	s.fault.Name, s.fault.Logger = "answering HTTP requests", cfg.Logger
 	s.huma = humago.New(s.guarded, humaConfig(cfg.Version))
+	s.operator = operate.New(operate.Config{
+		Store: cfg.Store, Desk: cfg.Desk, Intakes: cfg.Intakes, Sinks: cfg.Sinks, Ready: cfg.Ready, SweepInterval: cfg.SweepInterval,
+	})
 
 	s.healthRoutes()
 	if !cfg.Orders {
@@ -78,6 +83,12 @@ func New(cfg Config) http.Handler {
 	s.orderRoutes()
 	s.stockRoutes()
 	s.refundRoutes()
+	s.viewRoutes()
+	s.policyRoutes()
+	s.pauseRoutes()
+	s.heldRoutes()
+	s.parkedRoutes()
+	s.auditRoutes()
 	s.webhookRoutes()
 	s.openAPIRoute()
 	if cfg.Console != nil {

@@ -26,10 +26,10 @@ func guard(token string, next http.Handler) http.Handler {
 	})
 }
 
-func bearer(token string) func(*http.Request) *problem {
+func bearer(token string) func(*http.Request) *problemDocument {
 	// Comparing digests hides the token's length too.
 	want := sha256.Sum256([]byte(token))
-	return func(r *http.Request) *problem {
+	return func(r *http.Request) *problemDocument {
 		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		if !strings.EqualFold(scheme, "Bearer") {
 			return newProblem(http.StatusUnauthorized, "send the value of LAPSE_API_TOKEN in the header `Authorization: Bearer TOKEN`")
@@ -43,9 +43,9 @@ func bearer(token string) func(*http.Request) *problem {
 
 // localOnly stands in for a token on loopback, where the one stranger who can
 // connect is a web page in the user's own browser.
-func localOnly() func(*http.Request) *problem {
+func localOnly() func(*http.Request) *problemDocument {
 	origins := http.NewCrossOriginProtection()
-	return func(r *http.Request) *problem {
+	return func(r *http.Request) *problemDocument {
 		if !localHost(r.Host) {
 			return newProblem(http.StatusForbidden, "without LAPSE_API_TOKEN, lapse answers only to localhost or an IP address; set a token to use a host name")
 		}

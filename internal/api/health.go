@@ -1,16 +1,14 @@
 package api
 
 import (
-	"context"
 	"net/http"
 	"reflect"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-)
 
-const readyTimeout = 3 * time.Second
+	"github.com/lapse/lapse/internal/operate"
+)
 
 type health struct {
 	Status  string `json:"status" enum:"ok"`
@@ -18,14 +16,8 @@ type health struct {
 }
 
 type readiness struct {
-	Ready  bool          `json:"ready"`
-	Checks []checkResult `json:"checks"`
-}
-
-type checkResult struct {
-	Name  string `json:"name"`
-	OK    bool   `json:"ok"`
-	Error string `json:"error,omitempty"`
+	Ready  bool                  `json:"ready"`
+	Checks []operate.CheckResult `json:"checks"`
 }
 
 func (s *service) healthRoutes() {
@@ -47,15 +39,11 @@ func (s *service) healthRoutes() {
 }
 
 func (s *service) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
-	defer cancel()
-	status, result := http.StatusOK, readiness{Ready: true, Checks: []checkResult{}}
-	for _, check := range s.Ready(ctx) {
-		c := checkResult{Name: check.Name, OK: check.Err == nil}
-		if !c.OK {
-			status, result.Ready, c.Error = http.StatusServiceUnavailable, false, check.Err.Error()
+	status, result := http.StatusOK, readiness{Ready: true, Checks: s.operator.Checks(r.Context())}
+	for _, check := range result.Checks {
+		if !check.OK {
+			status, result.Ready = http.StatusServiceUnavailable, false
 		}
-		result.Checks = append(result.Checks, c)
 	}
 	writeJSON(w, status, "application/json", result)
 }

@@ -55,7 +55,7 @@ func (s *service) document(r route) {
 	if r.body != nil {
 		answers = append(answers, answer{http.StatusRequestEntityTooLarge, "The body is over 1 MiB."})
 	}
-	good, bad := op.Responses["200"].Content, s.content(problemType, reflect.TypeFor[problem]())
+	good, bad := op.Responses["200"].Content, s.content(problemType, reflect.TypeFor[problemDocument]())
 	op.Responses["default"] = &huma.Response{Description: "Any other error.", Content: bad}
 	for _, a := range append(answers, r.answers...) {
 		response := &huma.Response{Description: a.meaning, Content: good}

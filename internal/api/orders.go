@@ -113,9 +113,9 @@ func (s *service) orderRoutes() {
 	handle(s, route{pattern: "POST /v1/orders/{order_no}/attempts", id: "addAttempt", tag: tag, summary: "Record a trade that must be closed before the order is",
 		body: reflect.TypeFor[attemptRequest](), answers: []answer{noOrder(), begun}}, s.addAttempt)
 	handleStatus(s, route{pattern: "POST /v1/orders/{order_no}/cancel", id: "cancelOrder", tag: tag, summary: "Cancel an order",
-		body: reflect.TypeFor[reasonRequest](), answers: closeAnswers()}, s.cancelOrder)
-	handle(s, route{pattern: "POST /v1/orders/{order_no}/deadline", id: "moveDeadline", tag: tag, summary: "Move an order's deadline",
-		body: reflect.TypeFor[deadlineRequest](), answers: []answer{noOrder(), begun}}, s.moveDeadline)
+		body: reflect.TypeFor[reasonRequest](), answers: closeAnswers()}, closing(s.operator.Cancel))
+	control(s, route{pattern: "POST /v1/orders/{order_no}/deadline", id: "moveDeadline", tag: tag, summary: "Move an order's deadline",
+		answers: []answer{noOrder(), begun}}, s.moveDeadline)
 	handle(s, route{pattern: "GET /v1/events", id: "listEvents", tag: tag, summary: "Read the outgoing events of the last 7 days, skipping none"},
 		func(ctx context.Context, in *PageQuery, _ []byte) (eventPage, error) {
 			events, next, err := s.Store.Events(ctx, in.page())
@@ -176,13 +176,6 @@ func (s *service) addAttempt(ctx context.Context, in *orderPath, body []byte) (o
 	return attempt, s.Store.AddAttempt(ctx, in.OrderNo, attempt)
 }
 
-func (s *service) cancelOrder(ctx context.Context, in *orderPath, body []byte) (int, order.Order, error) {
-	if _, err := decode[reasonRequest](body); err != nil {
-		return 0, order.Order{}, err
-	}
-	return closed(s.Desk.Cancel(ctx, in.OrderNo))
-}
-
 func closeAnswers() []answer {
 	return []answer{
 		{http.StatusOK, "The order is closed."},
@@ -192,18 +185,21 @@ func closeAnswers() []answer {
 	}
 }
 
-func closed(o order.Order, err error) (int, order.Order, error) {
-	if o.Status == order.Closed {
-		return http.StatusOK, o, err
+// closing serves a way to close an order, which may leave it held instead.
+func closing(end func(ctx context.Context, number, why string) (order.Order, error)) func(context.Context, *orderPath, []byte) (int, order.Order, error) {
+	return func(ctx context.Context, in *orderPath, body []byte) (status int, o order.Order, err error) {
+		request, err := decode[reasonRequest](body)
+		if err != nil {
+			return 0, o, err
+		}
+		if o, err = end(ctx, in.OrderNo, string(request.Reason)); o.Status == order.Closed {
+			return http.StatusOK, o, err
+		}
+		return http.StatusAccepted, o, err
 	}
-	return http.StatusAccepted, o, err
 }
 
-func (s *service) moveDeadline(ctx context.Context, in *orderPath, body []byte) (o order.Order, err error) {
-	request, err := decode[deadlineRequest](body)
-	if err != nil {
-		return o, err
-	}
+func (s *service) moveDeadline(ctx context.Context, in *orderPath, request deadlineRequest) (o order.Order, err error) {
 	if request.ExpiresAt == 0 {
 		return o, order.Invalid("expires_at", "is required")
 	}

@@ -9,13 +9,14 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/order"
 )
 
 const problemType = "application/problem+json"
 
-// problem is an RFC 9457 problem document, the form of every error.
-type problem struct {
+// problemDocument is an RFC 9457 problem document, the form of every error.
+type problemDocument struct {
 	Type   string `json:"type"`
 	Title  string `json:"title"`
 	Status int    `json:"status"`
@@ -23,20 +24,20 @@ type problem struct {
 	Field  string `json:"field,omitempty" doc:"The field or parameter at fault." example:"items[1].quantity"`
 }
 
-func newProblem(status int, detail string) *problem {
-	return &problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: detail}
+func newProblem(status int, detail string) *problemDocument {
+	return &problemDocument{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: detail}
 }
 
-func (p *problem) Error() string { return p.Detail }
+func (p *problemDocument) Error() string { return p.Detail }
 
 // GetStatus is for huma.
-func (p *problem) GetStatus() int { return p.Status }
+func (p *problemDocument) GetStatus() int { return p.Status }
 
 // ContentType is for huma.
-func (*problem) ContentType(string) string { return problemType }
+func (*problemDocument) ContentType(string) string { return problemType }
 
 // GetHeaders is for huma.
-func (p *problem) GetHeaders() http.Header {
+func (p *problemDocument) GetHeaders() http.Header {
 	switch p.Status {
 	case http.StatusServiceUnavailable:
 		return http.Header{"Retry-After": {"1"}}
@@ -46,7 +47,7 @@ func (p *problem) GetHeaders() http.Header {
 	return http.Header{}
 }
 
-func (p *problem) write(w http.ResponseWriter) {
+func (p *problemDocument) write(w http.ResponseWriter) {
 	for name, values := range p.GetHeaders() {
 		w.Header()[name] = values
 	}
@@ -71,13 +72,13 @@ func statusOf(err error) int {
 		return http.StatusConflict
 	case errors.Is(err, order.ErrUnsupported):
 		return http.StatusNotImplemented
-	case errors.Is(err, order.ErrBusy):
+	case errors.Is(err, order.ErrBusy), errors.Is(err, broker.ErrUnreachable):
 		return http.StatusServiceUnavailable
 	}
 	return 0
 }
 
-func (s *service) explain(ctx context.Context, err error) *problem {
+func (s *service) explain(ctx context.Context, err error) *problemDocument {
 	status := statusOf(err)
 	if status == 0 {
 		s.logFault(ctx, err)

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"reflect"
 
 	"github.com/lapse/lapse/order"
 	"github.com/lapse/lapse/store"
@@ -41,16 +40,12 @@ func (s *service) refundRoutes() {
 		store.Dismiss: "Say that a refund was paid in another way, or is not owed",
 		store.Accept:  "Keep a payment of the wrong amount, and pay the order with it",
 	} {
-		handle(s, route{pattern: "POST /v1/refunds/{refund_id}/" + string(decision), id: string(decision) + "Refund", tag: tag, summary: summary,
-			body: reflect.TypeFor[reasonRequest](), answers: []answer{
+		control(s, route{pattern: "POST /v1/refunds/{refund_id}/" + string(decision), id: string(decision) + "Refund", tag: tag, summary: summary,
+			answers: []answer{
 				{http.StatusNotFound, "There is no such refund."},
 				{http.StatusConflict, "The state of the refund or of its order forbids it."},
 			}},
-			func(ctx context.Context, in *refundPath, body []byte) (order.Refund, error) {
-				request, err := decode[reasonRequest](body)
-				if err != nil {
-					return order.Refund{}, err
-				}
+			func(ctx context.Context, in *refundPath, request reasonRequest) (order.Refund, error) {
 				return s.Store.DecideRefund(ctx, in.ID, decision, string(request.Reason))
 			})
 	}

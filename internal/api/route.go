@@ -59,6 +59,18 @@ func handle[In, Out any](s *service, r route, fn func(ctx context.Context, in *I
 	})
 }
 
+// control adds a route whose body is read into a Request.
+func control[In, Request, Out any](s *service, r route, fn func(context.Context, *In, Request) (Out, error)) {
+	r.body = reflect.TypeFor[Request]()
+	handle(s, r, func(ctx context.Context, in *In, body []byte) (out Out, err error) {
+		request, err := decode[Request](body)
+		if err != nil {
+			return out, err
+		}
+		return fn(ctx, in, request)
+	})
+}
+
 // handleStatus adds a guarded route. In holds its path and query parameters.
 func handleStatus[In, Out any](s *service, r route, fn func(ctx context.Context, in *In, body []byte) (int, Out, error)) {
 	op := r.operation()
@@ -101,9 +113,9 @@ func (r route) prepare(hc huma.Context, next func(huma.Context)) {
 }
 
 // readBody ignores Content-Type, which `curl -d` sets to that of a form.
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *problem) {
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *problemDocument) {
 	const tooLarge = "body: is over the limit of 1 MiB"
-	refuse := func(status int, detail string) ([]byte, *problem) {
+	refuse := func(status int, detail string) ([]byte, *problemDocument) {
 		w.Header().Set("Connection", "close") // or the server would wait for the rest before it answers
 		p := newProblem(status, detail)
 		p.Field = "body"

@@ -1,0 +1,121 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/lapse/lapse/internal/operate"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+type gatewayRequest struct {
+	Gateway string `json:"gateway,omitempty" doc:"Left out, it means all orders."`
+	Reason  reason `json:"reason,omitempty"`
+}
+
+type forceRequest struct {
+	Reason reason `json:"reason"`
+}
+
+type replayRequest struct {
+	IDs    []string `json:"ids,omitempty" maxItems:"500"`
+	All    bool     `json:"all,omitempty" doc:"Instead of ids: the oldest 500."`
+	Reason reason   `json:"reason,omitempty"`
+}
+
+type repairRequest struct {
+	Plan   string `json:"plan" doc:"From GET /v1/audit/repair."`
+	Reason reason `json:"reason,omitempty"`
+}
+
+type parkedQuery struct {
+	Limit int `query:"limit" minimum:"1" maximum:"500" default:"100"`
+}
+
+type pauseList struct {
+	Pauses []store.Pause `json:"pauses"`
+}
+
+type retryResult struct {
+	Retried int `json:"retried"`
+	Busy    int `json:"busy" doc:"Orders that another transaction held."`
+}
+
+type replayResult struct {
+	Replayed int `json:"replayed"`
+}
+
+const controlsTag = "Controls"
+
+func (s *service) pauseRoutes() {
+	pauses := func(ctx context.Context, err error) (list pauseList, _ error) {
+		if err == nil {
+			list.Pauses, err = s.Store.Pauses(ctx)
+		}
+		return list, err
+	}
+	handle(s, route{pattern: "GET /v1/pauses", id: "listPauses", tag: controlsTag, summary: "List the pauses in force"},
+		func(ctx context.Context, _ *struct{}, _ []byte) (pauseList, error) { return pauses(ctx, nil) })
+	control(s, route{pattern: "POST /v1/pause", id: "pause", tag: controlsTag, summary: "Pause closing, everywhere or for one gateway"},
+		func(ctx context.Context, _ *struct{}, r gatewayRequest) (pauseList, error) {
+			return pauses(ctx, s.Store.Pause(ctx, r.Gateway, string(r.Reason)))
+		})
+	control(s, route{pattern: "POST /v1/resume", id: "resume", tag: controlsTag, summary: "End a pause", timeout: longTimeout},
+		func(ctx context.Context, _ *struct{}, r gatewayRequest) (pauseList, error) {
+			return pauses(ctx, s.Store.Resume(ctx, r.Gateway, string(r.Reason)))
+		})
+}
+
+func (s *service) heldRoutes() {
+	control(s, route{pattern: "POST /v1/orders/{order_no}/retry", id: "retryOrder", tag: controlsTag, summary: "Try a held order again now",
+		answers: []answer{noOrder(), {http.StatusConflict, "The order is not being closed."}}},
+		func(ctx context.Context, in *orderPath, r reasonRequest) (order.Order, error) {
+			if err := s.Store.Retry(ctx, in.OrderNo, string(r.Reason)); err != nil {
+				return order.Order{}, err
+			}
+			return s.Store.Order(ctx, in.OrderNo)
+		})
+	control(s, route{pattern: "POST /v1/held/retry", id: "retryHeld", tag: controlsTag, summary: "Try all held orders again now", timeout: longTimeout},
+		func(ctx context.Context, _ *struct{}, r gatewayRequest) (retryResult, error) {
+			tally, err := s.Store.RetryHeld(ctx, r.Gateway, string(r.Reason))
+			return retryResult{tally.Changed, tally.Busy}, err
+		})
+	handleStatus(s, route{pattern: "POST /v1/orders/{order_no}/force-close", id: "forceClose", tag: controlsTag, summary: "Close a held order without its gateway's word",
+		body: reflect.TypeFor[forceRequest](), answers: closeAnswers()}, closing(s.operator.ForceClose))
+}
+
+func (s *service) parkedRoutes() {
+	handle(s, route{pattern: "GET /v1/parked", id: "listParked", tag: controlsTag, summary: "List the oldest incoming events that could not be used"},
+		func(ctx context.Context, in *parkedQuery, _ []byte) (operate.ParkedList, error) {
+			return s.operator.Parked(ctx, in.Limit)
+		})
+	control(s, route{pattern: "POST /v1/parked/replay", id: "replayParked", tag: controlsTag, summary: "Move parked events back to the intake"},
+		func(ctx context.Context, _ *struct{}, r replayRequest) (result replayResult, err error) {
+			switch {
+			case r.All == (len(r.IDs) > 0):
+				err = order.Invalid("ids", `give either a list of ids or "all": true`)
+			case r.All:
+				result.Replayed, err = s.operator.ReplayAll(ctx, string(r.Reason))
+			default:
+				result.Replayed, err = s.operator.Replay(ctx, r.IDs, string(r.Reason))
+			}
+			return result, err
+		})
+}
+
+func (s *service) auditRoutes() {
+	handle(s, route{pattern: "GET /v1/audit", id: "audit", tag: controlsTag, summary: "Check stock against orders, and orders against the close log", timeout: longTimeout},
+		func(ctx context.Context, _ *struct{}, _ []byte) (store.Audit, error) { return s.Store.Audit(ctx) })
+	handle(s, route{pattern: "GET /v1/audit/repair", id: "planRepair", tag: controlsTag, summary: "Show what a repair would change", timeout: longTimeout},
+		func(ctx context.Context, _ *struct{}, _ []byte) (store.Repair, error) { return s.Store.PlanRepair(ctx) })
+	control(s, route{pattern: "POST /v1/audit/repair", id: "applyRepair", tag: controlsTag, summary: "Make the changes of a plan, all or none", timeout: longTimeout,
+		answers: []answer{{http.StatusConflict, "The plan is out of date."}}},
+		func(ctx context.Context, _ *struct{}, r repairRequest) (store.Repair, error) {
+			if r.Plan == "" {
+				return store.Repair{}, order.Invalid("plan", "is required; GET /v1/audit/repair gives it, with the changes that it stands for")
+			}
+			return s.Store.ApplyRepair(ctx, r.Plan, string(r.Reason))
+		})
+}

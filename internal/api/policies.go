@@ -1,0 +1,67 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/lapse/lapse/internal/operate"
+	"github.com/lapse/lapse/order"
+)
+
+type policyRequest struct {
+	Timeout         duration `json:"timeout" doc:"From 1 s to 90 days."`
+	Grace           duration `json:"grace,omitempty" doc:"Between the deadline that the buyer sees and the close; at most 24 h."`
+	SaleTimeout     duration `json:"sale_timeout,omitempty" doc:"Replaces timeout for orders created from sale_from until sale_until."`
+	SaleFrom        instant  `json:"sale_from,omitempty"`
+	SaleUntil       instant  `json:"sale_until,omitempty"`
+	ApplyToExisting bool     `json:"apply_to_existing,omitempty" doc:"Also move the deadline of every waiting order of this policy, even one that was set by hand."`
+	Reason          reason   `json:"reason,omitempty"`
+	Name            string   `json:"name,omitempty" doc:"If given, the same as in the path."`
+}
+
+type policyPath struct {
+	Name string `path:"name"`
+}
+
+type policyList struct {
+	Policies []operate.Policy `json:"policies"`
+}
+
+type adviceQuery struct {
+	Policy string `query:"policy" doc:"Default: all orders."`
+	Days   int    `query:"days" minimum:"1" maximum:"365" default:"30"`
+}
+
+func (s *service) policyRoutes() {
+	const tag = "Policies"
+	policies := func(ctx context.Context, _ *struct{}, _ []byte) (policyList, error) {
+		all, err := s.operator.Policies(ctx)
+		return policyList{all}, err
+	}
+	handle(s, route{pattern: "GET /v1/policies", id: "listPolicies", tag: tag, summary: "List the named timeouts"}, policies)
+	control(s, route{pattern: "PUT /v1/policies/{name}", id: "putPolicy", tag: tag, summary: "Add or replace a policy", timeout: longTimeout,
+		answers: []answer{{http.StatusConflict, "There are 100 policies already."}}}, s.putPolicy)
+	control(s, route{pattern: "DELETE /v1/policies/{name}", id: "deletePolicy", tag: tag, summary: "Delete a policy; its orders keep their deadlines",
+		answers: []answer{{http.StatusNotFound, "There is no such policy."}, {http.StatusConflict, "The mapping names it."}}},
+		func(ctx context.Context, in *policyPath, r reasonRequest) (policyList, error) {
+			if err := s.Store.DeletePolicy(ctx, in.Name, string(r.Reason)); err != nil {
+				return policyList{}, err
+			}
+			return policies(ctx, nil, nil)
+		})
+	handle(s, route{pattern: "GET /v1/advice", id: "getAdvice", tag: tag, summary: "See how long buyers take to pay, and whom other timeouts would cut off"},
+		func(ctx context.Context, in *adviceQuery, _ []byte) (operate.Advice, error) {
+			return s.operator.Advice(ctx, in.Policy, in.Days)
+		})
+}
+
+func (s *service) putPolicy(ctx context.Context, in *policyPath, r policyRequest) (operate.PolicyChange, error) {
+	if r.Name != "" && r.Name != in.Name {
+		return operate.PolicyChange{}, order.Invalid("name", "differs from the one in the path")
+	}
+	return s.operator.PutPolicy(ctx, order.Policy{
+		Name: in.Name, Timeout: time.Duration(r.Timeout), Grace: time.Duration(r.Grace),
+		SaleTimeout: time.Duration(r.SaleTimeout), SaleFrom: order.Time(r.SaleFrom), SaleUntil: order.Time(r.SaleUntil),
+	}, r.ApplyToExisting, string(r.Reason))
+}

@@ -1,0 +1,38 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/lapse/lapse/internal/operate"
+	"github.com/lapse/lapse/store"
+)
+
+type overviewQuery struct {
+	Range string `query:"range" enum:"15m,1h,24h" default:"15m" doc:"How far back the series go."`
+}
+
+type actionPage struct {
+	Actions []store.Action `json:"actions"`
+	Next    string         `json:"next" doc:"Empty on the last page."`
+}
+
+func (s *service) viewRoutes() {
+	handle(s, route{pattern: "GET /v1/overview", id: "getOverview", tag: controlsTag, summary: "See whether orders are closing, and if not, why"},
+		func(ctx context.Context, in *overviewQuery, _ []byte) (operate.Overview, error) {
+			span, err := time.ParseDuration(in.Range)
+			if err != nil {
+				return operate.Overview{}, err
+			}
+			return s.operator.Overview(ctx, span), nil
+		})
+	handle(s, route{pattern: "GET /v1/orders/{order_no}/story", id: "getStory", tag: "Orders", summary: "Tell what has happened to an order", answers: []answer{noOrder()}},
+		func(ctx context.Context, in *orderPath, _ []byte) (store.Story, error) {
+			return s.Store.Story(ctx, in.OrderNo)
+		})
+	handle(s, route{pattern: "GET /v1/actions", id: "listActions", tag: controlsTag, summary: "List what operators did, newest first"},
+		func(ctx context.Context, in *PageQuery, _ []byte) (actionPage, error) {
+			actions, next, err := s.Store.Actions(ctx, in.page())
+			return actionPage{list(actions), next}, err
+		})
+}

@@ -1,0 +1,88 @@
+package operate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/lapse/lapse/order"
+)
+
+const caveat = "This counts only payments that lapse was told of, timed by when it heard of them. " +
+	"It cannot see buyers whom the present timeout already turned away, so it understates what a longer one would gain."
+
+// Advice is how long buyers take to pay, and what other timeouts would cost.
+type Advice struct {
+	Policy     string      `json:"policy,omitempty" doc:"Absent for all orders."`
+	Days       int         `json:"days"`
+	Payments   int         `json:"payments" doc:"Orders that were paid for, in time or late."`
+	Truncated  bool        `json:"truncated" doc:"Only the newest 50,000 payments were read."`
+	P50Ms      int64       `json:"p50_ms"`
+	P90Ms      int64       `json:"p90_ms"`
+	P99Ms      int64       `json:"p99_ms"`
+	Candidates []Candidate `json:"candidates" doc:"Shortest first."`
+	Caveat     string      `json:"caveat"`
+}
+
+// Candidate is a timeout that a shop might choose.
+type Candidate struct {
+	Timeout     string  `json:"timeout"`
+	TimeoutMs   int64   `json:"timeout_ms"`
+	Current     bool    `json:"current" doc:"It is the policy's timeout, or the default policy's."`
+	PaidInStep  int     `json:"paid_in_step" doc:"Buyers who paid within it, and not within the one before."`
+	CutOff      int     `json:"cut_off" doc:"Buyers who took longer, grace left aside."`
+	CutOffShare float64 `json:"cut_off_share" doc:"From 0 to 1."`
+}
+
+// Advice looks at the payments of the last days. policy is empty for all orders.
+func (o *Operator) Advice(ctx context.Context, policy string, days int) (Advice, error) {
+	if days < 1 || days > 365 {
+		return Advice{}, order.Invalid("days", "is %d; it must be from 1 to 365", days)
+	}
+	policies, err := o.cfg.Store.Policies(ctx)
+	if err != nil {
+		return Advice{}, err
+	}
+	i := slices.IndexFunc(policies, func(p order.Policy) bool { return p.Name == cmp.Or(policy, order.DefaultPolicy) })
+	if i < 0 {
+		return Advice{}, order.Invalid("policy", "there is no policy %q", policy)
+	}
+	times, truncated, err := o.cfg.Store.PayTimes(ctx, policy, o.cfg.Store.Now().Add(-time.Duration(days)*24*time.Hour))
+	if err != nil {
+		return Advice{}, err
+	}
+	return Advice{
+		Policy: policy, Days: days, Payments: len(times), Truncated: truncated, Caveat: caveat,
+		P50Ms: percentile(times, 50), P90Ms: percentile(times, 90), P99Ms: percentile(times, 99),
+		Candidates: candidates(times, policies[i].Timeout),
+	}, nil
+}
+
+func percentile(sorted []time.Duration, percent int) int64 {
+	if len(sorted) == 0 {
+		return 0
+	}
+	return sorted[(len(sorted)*percent+99)/100-1].Milliseconds()
+}
+
+// candidates gives the usual timeouts from a sixtieth of the current one, up to
+// the first that is longer than it and cuts no one off.
+func candidates(sorted []time.Duration, current time.Duration) (list []Candidate) {
+	const s, m, h = time.Second, time.Minute, time.Hour
+	timeouts := []time.Duration{current, s, 2 * s, 5 * s, 10 * s, 30 * s, m, 2 * m, 3 * m, 5 * m, 10 * m, 15 * m, 20 * m, 30 * m, h, 2 * h, 6 * h, 24 * h, 72 * h, 168 * h}
+	slices.Sort(timeouts)
+	before := 0
+	for _, timeout := range slices.Compact(timeouts) {
+		if timeout < current/60 {
+			continue
+		}
+		within, _ := slices.BinarySearch(sorted, timeout+1)
+		c := Candidate{Timeout: short(timeout), TimeoutMs: timeout.Milliseconds(), Current: timeout == current, PaidInStep: within - before, CutOff: len(sorted) - within}
+		c.CutOffShare = float64(c.CutOff) / float64(max(len(sorted), 1))
+		if list, before = append(list, c), within; timeout > current && c.CutOff == 0 {
+			break
+		}
+	}
+	return list
+}

@@ -1,0 +1,66 @@
+// Package operate holds the operator's controls and views that are more than one
+// call of the store, so that the command line and the HTTP API do the same.
+package operate
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/orders"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+// Config is what an Operator needs. Only Store and Desk are required.
+type Config struct {
+	Store         *store.Store
+	Desk          *orders.Desk
+	Intakes       []broker.Intake
+	Sinks         []string // the configured readers of outgoing events
+	Ready         func(context.Context) []Check
+	SweepInterval time.Duration // default: a minute
+}
+
+// Operator carries out controls, and records each with its reason.
+type Operator struct {
+	cfg    Config
+	series seriesCache
+}
+
+// New returns an Operator. It starts nothing that needs stopping.
+func New(cfg Config) *Operator {
+	cfg.SweepInterval = cmp.Or(cfg.SweepInterval, time.Minute)
+	return &Operator{cfg: cfg, series: seriesCache{bySpan: map[time.Duration]cachedSeries{}}}
+}
+
+// Cancel is Desk.Cancel. With a reason, it is recorded as an operator's action.
+func (o *Operator) Cancel(ctx context.Context, number, why string) (order.Order, error) {
+	if why == "" {
+		return o.cfg.Desk.Cancel(ctx, number)
+	}
+	return o.end(ctx, "cancel", number, why, func() (order.Order, error) { return o.cfg.Desk.Cancel(ctx, number) })
+}
+
+// ForceClose closes a held order without the word of its gateways.
+func (o *Operator) ForceClose(ctx context.Context, number, why string) (order.Order, error) {
+	if why == "" {
+		return order.Order{}, order.Invalid("reason", "is required, because the buyer may have paid")
+	}
+	return o.end(ctx, "force close", number, why, func() (order.Order, error) { return o.cfg.Desk.ForceClose(ctx, number, why) })
+}
+
+// end records an action only if it was taken: not if it was refused, and not for
+// an order that had ended already.
+func (o *Operator) end(ctx context.Context, action, number, why string, do func() (order.Order, error)) (order.Order, error) {
+	before, err := o.cfg.Store.Order(ctx, number)
+	if err != nil {
+		return before, err
+	}
+	after, err := do()
+	if err != nil || before.Status != order.Unpaid {
+		return after, err
+	}
+	return after, o.cfg.Store.RecordAction(context.WithoutCancel(ctx), action, number, cmp.Or(before.Key, before.Number), why)
+}

@@ -1,0 +1,61 @@
+package operate
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/lapse/lapse/order"
+)
+
+// Policy is an order.Policy as people read it.
+type Policy struct {
+	Name        string     `json:"name"`
+	Timeout     string     `json:"timeout" example:"15m"`
+	Grace       string     `json:"grace" doc:"Between the deadline that the buyer sees and the close." example:"0s"`
+	SaleTimeout string     `json:"sale_timeout,omitempty" doc:"Replaces timeout for orders created from sale_from until sale_until."`
+	SaleFrom    order.Time `json:"sale_from,omitzero"`
+	SaleUntil   order.Time `json:"sale_until,omitzero"`
+}
+
+func showPolicy(p order.Policy) Policy {
+	shown := Policy{Name: p.Name, Timeout: short(p.Timeout), Grace: short(p.Grace), SaleFrom: p.SaleFrom, SaleUntil: p.SaleUntil}
+	if p.SaleTimeout > 0 {
+		shown.SaleTimeout = short(p.SaleTimeout)
+	}
+	return shown
+}
+
+// short writes 15m for 15m0s, and 2h for 2h0m0s.
+func short(d time.Duration) string {
+	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
+}
+
+// Policies returns every policy.
+func (o *Operator) Policies(ctx context.Context) ([]Policy, error) {
+	policies, err := o.cfg.Store.Policies(ctx)
+	shown := make([]Policy, len(policies))
+	for i, p := range policies {
+		shown[i] = showPolicy(p)
+	}
+	return shown, err
+}
+
+// PolicyChange is the result of PutPolicy.
+type PolicyChange struct {
+	Policy Policy `json:"policy"`
+	Moved  int    `json:"moved" doc:"Existing orders whose deadline or grace changed."`
+	Busy   int    `json:"busy" doc:"Orders that another transaction held. Repeat the request for them."`
+}
+
+// PutPolicy stores a policy, and on request moves the deadlines of its waiting
+// orders.
+func (o *Operator) PutPolicy(ctx context.Context, p order.Policy, applyToExisting bool, why string) (PolicyChange, error) {
+	change := PolicyChange{Policy: showPolicy(p)}
+	if err := o.cfg.Store.PutPolicy(ctx, p, why); err != nil || !applyToExisting {
+		return change, err
+	}
+	tally, err := o.cfg.Store.ApplyPolicy(ctx, p.Name, why)
+	change.Moved, change.Busy = tally.Changed, tally.Busy
+	return change, err
+}

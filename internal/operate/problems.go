@@ -1,0 +1,152 @@
+package operate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+// The severities. A critical problem keeps orders from closing on time, or
+// miscounts stock.
+const (
+	Critical = "critical"
+	Warning  = "warning"
+)
+
+const (
+	timersLate = 10 * time.Second
+	eventsLate = time.Minute
+	recentSpan = 5 * time.Minute
+)
+
+// Problem is one thing that is wrong. Code never changes; the other fields are
+// set as it needs them.
+type Problem struct {
+	Code     string     `json:"code" enum:"database_unreachable,broker_unreachable,check_failing,timers_not_sent,events_not_sent,paused,gateway_failing,orders_held,orders_flagged,orders_overdue,sweep_closing,no_recent_sweep,stock_drift,refunds_waiting,messages_parked"`
+	Severity string     `json:"severity" enum:"critical,warning"`
+	Detail   string     `json:"detail"`
+	Gateway  string     `json:"gateway,omitempty"`
+	Name     string     `json:"name,omitempty" doc:"Of the check, or of the reader of events."`
+	Count    int64      `json:"count,omitempty"`
+	Reason   string     `json:"reason,omitempty"`
+	Since    order.Time `json:"since,omitzero"`
+}
+
+// facts is what the problems are judged from.
+type facts struct {
+	summary     store.Summary
+	recent      []store.Point
+	databaseErr error
+	checks      []Check
+	parked      int
+	parkedErr   error
+}
+
+type problemList []Problem
+
+func (l *problemList) add(severity string, p Problem, format string, args ...any) {
+	p.Severity, p.Detail = severity, fmt.Sprintf(format, args...)
+	*l = append(*l, p)
+}
+
+func (l *problemList) count(severity, code string, n int64, what string) {
+	if n > 0 {
+		l.add(severity, Problem{Code: code, Count: n}, "%s: %d", what, n)
+	}
+}
+
+// problems lists causes before their effects.
+func (f facts) problems(sweepInterval time.Duration) []Problem {
+	l := problemList{}
+	f.servers(&l)
+	if f.databaseErr == nil {
+		f.sending(&l)
+		f.closing(&l)
+		f.sweeping(&l, sweepInterval)
+		l.count(Warning, "refunds_waiting", f.summary.RefundsDue, "Refunds waiting for a person")
+	}
+	l.count(Warning, "messages_parked", int64(f.parked), "Incoming events that could not be used, and are parked")
+	slices.SortStableFunc(l, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
+	return l
+}
+
+func (f facts) servers(l *problemList) {
+	if err := f.databaseErr; err != nil {
+		l.add(Critical, Problem{Code: "database_unreachable", Reason: err.Error()}, "The database cannot be read: %v", err)
+	}
+	brokerErr := f.parkedErr
+	for _, c := range f.checks {
+		if errors.Is(c.Err, broker.ErrUnreachable) {
+			brokerErr = c.Err
+		}
+	}
+	if brokerErr != nil {
+		l.add(Critical, Problem{Code: "broker_unreachable", Reason: brokerErr.Error()}, "The broker cannot be reached, so orders may wait for the sweep: %v", brokerErr)
+	}
+	for _, c := range f.checks {
+		if c.Err != nil && !errors.Is(c.Err, broker.ErrUnreachable) {
+			l.add(Critical, Problem{Code: "check_failing", Name: c.Name, Reason: c.Err.Error()}, "The check of %s fails: %v", c.Name, c.Err)
+		}
+	}
+}
+
+func (f facts) olderThan(t order.Time, age time.Duration) bool {
+	return t != 0 && f.summary.Now.Sub(t) > age
+}
+
+func (f facts) sending(l *problemList) {
+	if since := f.summary.OldestTimer; f.olderThan(since, timersLate) {
+		l.add(Critical, Problem{Code: "timers_not_sent", Since: since}, "Timers have waited to be sent since %s: the broker takes none, or no publisher runs", since)
+	}
+	for _, sink := range f.summary.Sinks {
+		if f.olderThan(sink.Oldest, eventsLate) {
+			l.add(Warning, Problem{Code: "events_not_sent", Name: sink.Name, Since: sink.Oldest}, "Events have waited to be sent to %s since %s", sink.Name, sink.Oldest)
+		}
+	}
+}
+
+func (f facts) closing(l *problemList) {
+	unclaimed := f.summary.Overdue
+	for _, p := range f.summary.Pauses {
+		what := "Closing through " + p.Gateway
+		if p.Gateway == "" {
+			what, unclaimed = "All closing", 0
+		}
+		l.add(Critical, Problem{Code: "paused", Gateway: p.Gateway, Reason: p.Reason, Since: p.RecordedAt}, "%s is paused: %s", what, cmp.Or(p.Reason, "no reason was given"))
+	}
+	for _, q := range f.summary.Queues {
+		switch unclaimed -= q.Orders; {
+		case q.Held == 0:
+		case q.Gateway == order.NoGateway:
+			l.add(Warning, Problem{Code: "orders_held", Count: q.Held, Reason: q.Reason}, "Orders held: %d. One says: %s", q.Held, q.Reason)
+		default:
+			l.add(Critical, Problem{Code: "gateway_failing", Gateway: q.Gateway, Count: q.Held, Reason: q.Reason},
+				"Orders held for want of a clear answer from gateway %s: %d. One says: %s", q.Gateway, q.Held, q.Reason)
+		}
+	}
+	l.count(Critical, "orders_overdue", unclaimed, "Orders past their deadline whose closing has not begun")
+	l.count(Warning, "orders_flagged", f.summary.Flagged, "Orders flagged for a person")
+}
+
+func (f facts) sweeping(l *problemList, interval time.Duration) {
+	var swept int64
+	for _, p := range f.recent {
+		swept += p.ClosedBySweep
+	}
+	l.count(Warning, "sweep_closing", swept, "Orders that the sweep closed in the last 5 minutes, and timers should have")
+	switch last := f.summary.LastSweep; {
+	case last == 0:
+		l.add(Warning, Problem{Code: "no_recent_sweep"}, "No sweep has ended yet; an instance must have the reconcile role")
+	case f.olderThan(last, max(3*interval, time.Minute)):
+		l.add(Warning, Problem{Code: "no_recent_sweep", Since: last}, "No sweep has ended since %s, so a lost timer would go unnoticed", last)
+	}
+	if drift := f.summary.Drift; drift != nil {
+		l.count(Critical, "stock_drift", *drift, "Units by which stock counters differ from the unpaid orders")
+	}
+}
