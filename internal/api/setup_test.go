@@ -2,7 +2,9 @@ package api_test
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -12,7 +14,10 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	goredis "github.com/redis/go-redis/v9"
 
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/broker/redis"
 	"github.com/lapse/lapse/internal/api"
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/orders"
@@ -142,4 +147,92 @@ func (s *site) order(number string) order.Order {
 func (s *site) stock(sku string) order.Stock {
 	s.t.Helper()
 	return call[order.Stock](s, 200, "GET /v1/stock/"+sku, "")
+}
+
+func onMySQL(t *testing.T) option {
+	url := testenv.MySQL(t)
+	return func(c *store.Config, _ *api.Config) { c.URL = url }
+}
+
+// onBoth runs a test on SQLite and on MySQL.
+func onBoth(t *testing.T, test func(*testing.T, *site), options ...option) {
+	t.Parallel()
+	t.Run("sqlite", func(t *testing.T) { t.Parallel(); test(t, start(t, options...)) })
+	t.Run("mysql", func(t *testing.T) { t.Parallel(); test(t, start(t, append([]option{onMySQL(t)}, options...)...)) })
+}
+
+// sql changes the database behind lapse's back.
+func (s *site) sql(statements ...string) {
+	s.t.Helper()
+	var db *sql.DB
+	var err error
+	if path, ok := strings.CutPrefix(s.db, "sqlite:"); ok {
+		db, err = sql.Open("sqlite", path+"?_pragma=busy_timeout(60000)")
+	} else {
+		db, err = store.Connect(s.t.Context(), s.db, nil)
+	}
+	check(s.t, err)
+	defer db.Close()
+	for _, statement := range statements {
+		_, err := db.ExecContext(s.t.Context(), statement)
+		check(s.t, err)
+	}
+}
+
+// overdue creates an order whose deadline passed a minute ago.
+func (s *site) overdue(number, more string) {
+	s.t.Helper()
+	s.must(201, "POST /v1/orders", fmt.Sprintf(`{"order_no":%q,"created_at":%d,"timeout":"1m"%s}`, number, s.store.Now().Add(-2*time.Minute), more))
+}
+
+// fire does what a timer or the sweep does.
+func (s *site) fire(key string, by order.ClosedBy) store.CloseOutcome {
+	s.t.Helper()
+	job := &store.CloseJob{Key: key, Reason: order.Timeout, By: by}
+	check(s.t, s.store.Close(s.t.Context(), []*store.CloseJob{job}))
+	return job.Outcome
+}
+
+// failGateway does what a worker does when its gateway fails, and returns the
+// claims that were due.
+func (s *site) failGateway() []*store.Claim {
+	s.t.Helper()
+	claims, err := s.store.TakeClaims(s.t.Context(), order.GatewayHTTP, 10, time.Hour, false)
+	check(s.t, err)
+	for _, c := range claims {
+		check(s.t, s.store.Close(s.t.Context(), []*store.CloseJob{{Key: c.Key, Claim: c, Unclear: "status 502", NotBefore: s.store.Now().Add(time.Hour)}}))
+	}
+	return claims
+}
+
+// actions returns what operators did, oldest first.
+func (s *site) actions() string {
+	s.t.Helper()
+	var lines []string
+	for after := ""; ; {
+		page := call[struct {
+			Actions []store.Action
+			Next    string
+		}](s, 200, "GET /v1/actions?limit=2&after="+after, "")
+		for _, a := range page.Actions {
+			lines = append([]string{a.Action + "|" + a.Target + "|" + a.Reason}, lines...)
+		}
+		if after = page.Next; after == "" {
+			return strings.Join(lines, "; ")
+		}
+	}
+}
+
+// redisIntake returns a real intake, and a way to send it an event as a shop does.
+func redisIntake(t *testing.T) (intake broker.Intake, send func()) {
+	url, prefix := testenv.Redis(t)
+	client, err := redis.New(redis.Config{URL: url, Prefix: prefix, Logger: testenv.Logger(t)})
+	check(t, err)
+	options, err := goredis.ParseURL(url)
+	check(t, err)
+	shop := goredis.NewClient(options)
+	t.Cleanup(func() { client.Close(); shop.Close() })
+	return client, func() {
+		check(t, shop.XAdd(t.Context(), &goredis.XAddArgs{Stream: prefix + ":orders", Values: []string{"type", broker.Paid, "body", "{}"}}).Err())
+	}
 }
