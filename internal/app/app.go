@@ -90,7 +90,7 @@ func Open(ctx context.Context, s settings.Settings) (_ *App, err error) {
 		return nil, err
 	}
 
-	a.Desk = orders.New(a.Store)
+	a.Desk = orders.New(a.Store, a.Intakes...)
 	a.Closer = closer.New(closer.Config{
 		Store: a.Store, Gateways: a.Gateways, Intakes: a.Intakes, IntakeWait: s.IntakeWait,
 		HoldLimit: s.HoldLimit, RetryMax: s.RetryMax, CloseBlind: s.CloseBlind, Logger: a.Logger, Metrics: a.Metrics,

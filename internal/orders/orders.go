@@ -16,21 +16,27 @@ import (
 	"github.com/lapse/lapse/store"
 )
 
-// cancelWait is how long a cancellation waits for the gateway's answer.
-const cancelWait = 3 * time.Second
+// How long a cancellation waits for queued events to be read, and then for the
+// gateway's answer.
+const (
+	intakeWait = 2 * time.Second
+	cancelWait = 3 * time.Second
+)
 
 // Desk takes requests about single orders.
 type Desk struct {
 	store   *store.Store
+	intakes []broker.Intake
 	creates *batch.Group[*store.CreateJob]
 	pays    *batch.Group[*store.PayJob]
 	closes  *batch.Group[*store.CloseJob]
 }
 
 // New returns a Desk. It starts nothing that needs stopping.
-func New(s *store.Store) *Desk {
+func New(s *store.Store, intakes ...broker.Intake) *Desk {
 	return &Desk{
 		store:   s,
+		intakes: intakes,
 		creates: batch.New(store.BatchSize, s.Create),
 		pays:    batch.New(store.BatchSize, s.Pay),
 		closes:  batch.New(store.BatchSize, s.Close),
@@ -99,6 +105,13 @@ func (d *Desk) Notify(ctx context.Context, p order.Payment) error {
 // unpaid and will close when the gateway answers. A paid order is an
 // order.ErrConflict.
 func (d *Desk) Cancel(ctx context.Context, number string) (order.Order, error) {
+	// The order's payment may be in a queue. Someone is waiting, so a broker that
+	// is down or far behind does not stop the cancellation.
+	waitCtx, cancel := context.WithTimeout(ctx, intakeWait)
+	defer cancel()
+	for _, intake := range d.intakes {
+		_ = intake.CatchUp(waitCtx)
+	}
 	return d.close(ctx, number, store.CloseJob{Reason: order.Cancelled, By: order.ByRequest})
 }
 
