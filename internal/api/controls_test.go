@@ -153,8 +153,8 @@ func TestThereAreAtMostAHundredPolicies(t *testing.T) {
 func TestAdviceCountsEachPayingBuyerOnceLateOnesToo(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site) {
 		s.must(200, "PUT /v1/policies/slow", `{"timeout":"1h"}`)
-		for i, minutes := range []time.Duration{6, 11, 11, 40} {
-			s.must(201, "POST /v1/orders", fmt.Sprintf(`{"order_no":%d,"created_at":%d}`, i, s.store.Now().Add(-minutes*time.Minute)))
+		for i, minutes := range []int{6, 11, 11, 40} {
+			s.must(201, "POST /v1/orders", fmt.Sprintf(`{"order_no":%d,"created_at":%d}`, i, s.store.Now().Add(-time.Duration(minutes)*time.Minute)))
 		}
 		s.must(201, "POST /v1/orders", `{"order_no":4,"policy":"slow"}`)
 		equal(t, "the slowest order", s.fire("3", order.ByTimer), store.Closed)

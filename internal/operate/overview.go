@@ -12,6 +12,9 @@ import (
 // checkTimeout bounds the wait for a server that may be down.
 const checkTimeout = 3 * time.Second
 
+// seriesPoints is about how many points a span is cut into.
+const seriesPoints = 180
+
 // Check is the state of one thing that an instance depends on. Anyone may read
 // Err's text.
 type Check struct {
@@ -77,7 +80,7 @@ func (o *Operator) Overview(ctx context.Context, span time.Duration) Overview {
 		list, err := o.Parked(ctx, 0)
 		f.parked, f.parkedErr = list.Total, err
 	})
-	step := max(1, span/180/store.SampleEvery) * store.SampleEvery
+	step := max(store.SampleEvery, (span / seriesPoints).Truncate(store.SampleEvery))
 	view := Overview{Gateways: o.cfg.Store.Gateways(), Series: Series{StepSeconds: int(step.Seconds()), Points: []store.Point{}}}
 	if f.summary, f.databaseErr = o.cfg.Store.SharedSummary(ctx, o.cfg.Sinks); f.databaseErr == nil {
 		view.Summary = &f.summary
