@@ -66,33 +66,45 @@ func (a *App) consumesRedis() bool {
 	return a.Redis != nil && (a.Settings.AMQPURL == "" || a.Settings.RedisStream != "")
 }
 
-func (a *App) newRabbit() (err error) {
+func (a *App) rabbitConfig() (cfg rabbitmq.Config, err error) {
 	s := a.Settings
-	cfg := rabbitmq.Config{
+	cfg = rabbitmq.Config{
 		URLs: trimmed(strings.Split(s.AMQPURL, ",")), Prefix: s.Prefix, Clock: a.now, Lanes: a.lanes,
 		IntakeExchange: s.IntakeExchange, Logger: a.Logger,
 	}
 	if cfg.TLS, err = s.AMQPTLS(); err != nil {
-		return err
+		return cfg, err
 	}
 	if cfg.TLS != nil && strings.Contains(s.AMQPURL, "amqp://") {
-		return order.Invalid("LAPSE_AMQP_CA", "is set, but LAPSE_AMQP_URL is not encrypted; write amqps://")
+		return cfg, order.Invalid("LAPSE_AMQP_CA", "is set, but LAPSE_AMQP_URL is not encrypted; write amqps://")
 	}
 	for _, pair := range trimmed(s.IntakeKeys) {
 		key, kind, ok := strings.Cut(pair, "=")
 		if !ok {
-			return order.Invalid("LAPSE_INTAKE_KEYS", "%q is not KEY=KIND; write, for example, shop.order.new=%s", pair, broker.Created)
+			return cfg, order.Invalid("LAPSE_INTAKE_KEYS", "%q is not KEY=KIND; write, for example, shop.order.new=%s", pair, broker.Created)
 		}
 		cfg.IntakeKeys = append(cfg.IntakeKeys, rabbitmq.Binding{Key: key, Kind: kind})
 	}
-	a.Rabbit, err = rabbitmq.New(cfg)
-	if bad, ok := errors.AsType[*order.Error](err); ok && bad.Field == "URLs" {
-		return order.Invalid("LAPSE_AMQP_URL", "%s", bad.Message)
-	} else if err != nil {
-		return blameSetting(err, "LAPSE_")
+	return cfg, nil
+}
+
+func (a *App) newRabbit() error {
+	cfg, err := a.rabbitConfig()
+	if err != nil {
+		return err
+	}
+	if a.Rabbit, err = rabbitmq.New(cfg); err != nil {
+		return blameRabbitSetting(err)
 	}
 	a.Timers, a.Intakes = a.Rabbit, append(a.Intakes, a.Rabbit)
 	return nil
+}
+
+func blameRabbitSetting(err error) error {
+	if bad, ok := errors.AsType[*order.Error](err); ok && bad.Field == "URLs" {
+		return order.Invalid("LAPSE_AMQP_URL", "%s", bad.Message)
+	}
+	return blameSetting(err, "LAPSE_")
 }
 
 func trimmed(list []string) (kept []string) {

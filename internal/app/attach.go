@@ -1,0 +1,78 @@
+package app
+
+import (
+	"context"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/lapse/lapse/broker/rabbitmq"
+	"github.com/lapse/lapse/internal/metrics"
+	"github.com/lapse/lapse/internal/orders"
+	"github.com/lapse/lapse/internal/settings"
+	"github.com/lapse/lapse/publisher"
+	"github.com/lapse/lapse/store"
+)
+
+// Prepare checks the settings and connects to nothing. It is for commands that
+// visit a deployment, where Open would make tables, queues and sinks. The App
+// cannot Run, and must be closed.
+func Prepare(s settings.Settings) (_ *App, err error) {
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	a := &App{Settings: s, Logger: s.Log(), Metrics: metrics.New(prometheus.NewRegistry())}
+	if a.Gateways, err = newGateways(s); err != nil {
+		return nil, err
+	}
+	if s.WebhookURL != "" {
+		if _, err := publisher.NewWebhook(s.WebhookURL, s.WebhookSecret); err != nil {
+			return nil, blameSetting(err, "LAPSE_WEBHOOK_")
+		}
+	}
+	if s.RedisURL != "" {
+		if err := a.newRedis(); err != nil {
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+// Attach opens the database with store.Attach, store.Open or the like.
+func (a *App) Attach(ctx context.Context, open func(context.Context, store.Config) (*store.Store, error)) error {
+	cfg, err := a.storeConfig()
+	if err != nil {
+		return err
+	}
+	if a.Store, err = open(ctx, cfg); err != nil {
+		return err
+	}
+	a.running.store.Store(a.Store)
+	a.Desk = orders.New(a.Store)
+	return a.checkMapping()
+}
+
+// InspectRabbit compares the broker with what these settings would declare.
+func (a *App) InspectRabbit(ctx context.Context) (rabbitmq.Topology, error) {
+	cfg, err := a.rabbitConfig()
+	if err != nil {
+		return rabbitmq.Topology{}, err
+	}
+	topology, err := rabbitmq.Inspect(ctx, cfg)
+	return topology, blameRabbitSetting(err)
+}
+
+// AttachRabbit adds RabbitMQ to the Intakes, if lapse has ever run on it.
+func (a *App) AttachRabbit(ctx context.Context) error {
+	if a.Settings.AMQPURL == "" {
+		return nil
+	}
+	topology, err := a.InspectRabbit(ctx)
+	if err != nil || !slices.Contains(topology.Queues, a.Settings.Prefix+".parked") {
+		return err
+	}
+	if err := a.newRabbit(); err != nil {
+		return err
+	}
+	return a.Rabbit.Check(ctx)
+}
