@@ -41,6 +41,7 @@ func main() {
 }
 
 func run(ctx context.Context) int {
+	cobra.EnableCommandSorting = false
 	var envFile string
 	parsed := false
 	root := &cobra.Command{
@@ -60,13 +61,16 @@ func run(ctx context.Context) int {
 		},
 	}
 	root.PersistentFlags().StringVar(&envFile, "env-file", "", "read LAPSE_* settings from this file; the environment wins")
-	root.AddCommand(serveCommand())
+	root.AddCommand(
+		demoCommand(), serveCommand(), migrateCommand(), initCommand(), reconcileCommand(), auditCommand(),
+		sandboxCommand(), healthCommand(), versionCommand(),
+	)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "lapse:", err)
+	fmt.Fprintln(os.Stderr, "lapse:", inertLines(err.Error()))
 	switch {
 	case !parsed:
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
@@ -75,17 +79,4 @@ func run(ctx context.Context) int {
 		return exitUsage
 	}
 	return exitFault
-}
-
-// readSettings reads the environment, and warns of variables that look misspelt.
-func readSettings() (settings.Settings, error) {
-	s, err := settings.FromEnv()
-	if err != nil {
-		return s, err
-	}
-	s.Logger = s.Log()
-	for _, note := range settings.Misspelt() {
-		s.Logger.Warn(note)
-	}
-	return s, nil
 }

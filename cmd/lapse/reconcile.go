@@ -1,0 +1,181 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/spf13/cobra"
+
+	"github.com/lapse/lapse/internal/app"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+func reconcileCommand() *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "reconcile",
+		Short: "Close every overdue order once, for cron",
+		Long: `Close every overdue order once, asking the gateways as the service does.
+An order whose gateway gives no clear answer is held, and the next run tries it again.`,
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what would close and what stock would move, and change nothing")
+	return reporting(cmd, func(ctx context.Context, p *printer, _ []string) error {
+		if dryRun {
+			return withStore(ctx, store.Attach, func(a *app.App) error { return listOverdue(ctx, p, a.Store) })
+		}
+		return reconcileOnce(ctx, p)
+	})
+}
+
+type reconciled struct {
+	Closed  int `json:"closed"`
+	Paid    int `json:"paid"`
+	Skipped int `json:"skipped"`
+	// These are of the whole deployment, as the run ends.
+	Held    int64         `json:"held"`
+	Closing int64         `json:"closing"`
+	Queues  []store.Queue `json:"queues"`
+	Pauses  []store.Pause `json:"pauses"`
+}
+
+func reconcileOnce(ctx context.Context, p *printer) error {
+	s, err := readSettings()
+	if err != nil {
+		return err
+	}
+	// A cron job that has lost its settings must not sweep a new, empty file.
+	if err := cmp.Or(s.Validate(), store.CheckExists(s.DB)); err != nil {
+		return err
+	}
+	a, err := app.Open(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	counts, sweepErr := a.Reconciler.Once(ctx)
+	sum, err := a.Store.Summary(ctx, nil)
+	if err != nil {
+		return cmp.Or(sweepErr, err)
+	}
+	result := reconciled{
+		Closed: total(a.Metrics.Closed), Paid: total(a.Metrics.Payments.WithLabelValues(string(order.OutcomePaid))),
+		Skipped: counts.Skipped, Held: sum.Held, Queues: sum.Queues, Pauses: sum.Pauses,
+	}
+	for _, q := range sum.Queues {
+		result.Closing += q.Orders - q.Held
+	}
+	return cmp.Or(sweepErr, show(p, result, func() { result.print(p) }))
+}
+
+func (r reconciled) print(p *printer) {
+	p.line("Closed %d, found paid %d, held %d.", r.Closed, r.Paid, r.Held)
+	for _, q := range r.Queues {
+		if q.Held > 0 {
+			p.line("  %d held at gateway %s, for example: %s", q.Held, q.Gateway, q.Reason)
+		}
+	}
+	if r.Closing > 0 {
+		p.line("Still waiting for a gateway to be asked: %d.", r.Closing)
+	}
+	if r.Skipped > 0 {
+		p.line("Left for the next run, because someone else held the row: %d.", r.Skipped)
+	}
+	printPauses(p, r.Pauses)
+}
+
+func printPauses(p *printer, pauses []store.Pause) {
+	for _, pause := range pauses {
+		p.line("Closing is paused for %s since %s: %s", cmp.Or(pause.Gateway, "every gateway"), pause.RecordedAt, pause.Reason)
+	}
+}
+
+// total adds up a counter over its labels. The counters are the one place where
+// the sweep's and the gateway workers' results meet.
+func total(counter prometheus.Collector) (sum int) {
+	series := make(chan prometheus.Metric)
+	go func() {
+		defer close(series)
+		counter.Collect(series)
+	}()
+	for metric := range series {
+		var value dto.Metric
+		if metric.Write(&value) == nil {
+			sum += int(value.GetCounter().GetValue())
+		}
+	}
+	return sum
+}
+
+// listOverdue prints each order as it is read, because an old shop has millions.
+func listOverdue(ctx context.Context, p *printer, s *store.Store) error {
+	const row = "%-24s  %-24s  %-8s  %s"
+	if p.asJSON {
+		fmt.Fprint(p.out, `{"orders": [`)
+	}
+	units, listed := map[string]int64{}, 0
+	err := s.Overdue(ctx, s.Now(), func(o order.Order) error {
+		for _, item := range o.Items {
+			units[item.SKU] += item.Quantity
+		}
+		if listed++; p.asJSON {
+			if listed > 1 {
+				fmt.Fprint(p.out, ",")
+			}
+			return printCompact(p, "\n  ", o)
+		}
+		if listed == 1 {
+			p.line(row, "ORDER", "DEADLINE", "GATEWAY", "ITEMS")
+		}
+		p.line(row, o.Number, o.ExpiresAt, o.Gateway, itemsText(o.Items))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	stock, moves := s.Tables().Stock, []order.Item{}
+	if stock != nil {
+		for _, sku := range slices.Sorted(maps.Keys(units)) {
+			moves = append(moves, order.Item{SKU: sku, Quantity: units[sku]})
+		}
+	}
+	if p.asJSON {
+		defer fmt.Fprintln(p.out, "}")
+		return printCompact(p, fmt.Sprintf("\n], \"would_close\": %d, \"stock\": ", listed), moves)
+	}
+	if listed == 0 {
+		p.line("No order is overdue.")
+		return nil
+	}
+	p.line("")
+	table(p, moves, "No stock would move.", "SKU\tUNITS\tCHANGE", func(move order.Item) []string {
+		var changes []string
+		for _, counter := range stock.Release {
+			by := move.Quantity
+			if counter.Subtract {
+				by = -by
+			}
+			changes = append(changes, fmt.Sprintf("%s %+d", counter.Column.Name, by))
+		}
+		return []string{move.SKU, strconv.FormatInt(move.Quantity, 10), strings.Join(changes, ", ")}
+	})
+	p.line("")
+	p.line("%s would close, less any that a gateway says is paid. Nothing was changed, and no gateway was asked.", count(listed, "order"))
+	return nil
+}
+
+func printCompact[T any](p *printer, before string, value T) error {
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		_, err = fmt.Fprint(p.out, before, inert(string(encoded)))
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lapse/lapse/internal/app"
+	"github.com/lapse/lapse/internal/draft"
+	"github.com/lapse/lapse/internal/mapping"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+func migrateCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "migrate", Short: "Create lapse's tables, or bring them up to date"}
+	return reporting(cmd, func(ctx context.Context, p *printer, _ []string) error {
+		var result struct {
+			Changed bool `json:"changed"`
+		}
+		open := func(ctx context.Context, cfg store.Config) (*store.Store, error) {
+			if before, err := store.Attach(ctx, cfg); err == nil {
+				_ = before.Disconnect() // it has done nothing
+			} else if result.Changed = true; errors.Is(err, store.ErrUnreachable) {
+				return nil, err
+			}
+			cfg.Migrate = true
+			return store.Open(ctx, cfg)
+		}
+		return withStore(ctx, open, func(*app.App) error {
+			return show(p, result, func() {
+				if result.Changed {
+					p.line("Migrated: lapse's tables are up to date.")
+				} else {
+					p.line("lapse's tables were already up to date.")
+				}
+			})
+		})
+	})
+}
+
+func initCommand() *cobra.Command {
+	var orders, path string
+	cmd := &cobra.Command{
+		Use:     "init",
+		Short:   "Draft a mapping file from a shop's own tables",
+		Example: "  LAPSE_DB=mysql://user:pass@host/shop lapse init -o shop.yaml",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			text, err := draftMapping(cmd.Context(), orders)
+			if err != nil {
+				return err
+			}
+			if text = inertLines(text); path == "" {
+				_, err := io.WriteString(cmd.OutOrStdout(), text)
+				return err
+			}
+			if err := writeNew(path, text); err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Check each guess and replace any %s, then run:\n  LAPSE_SHOP=%[1]s lapse doctor\n", inert(path), mapping.FillIn)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&orders, "table", "", "the order table, if lapse cannot tell")
+	cmd.Flags().StringVarP(&path, "output", "o", "", "write this new file, not standard output")
+	return cmd
+}
+
+func draftMapping(ctx context.Context, orders string) (string, error) {
+	s, err := readSettings()
+	if err != nil {
+		return "", err
+	}
+	if strings.HasPrefix(s.DB, "sqlite:") {
+		return "", order.Invalid("LAPSE_DB", "must name the shop's MySQL or MariaDB database, as in mysql://user:pass@host:3306/shop")
+	}
+	if err := store.CheckURL(s.DB); err != nil {
+		return "", order.Invalid("LAPSE_DB", "%v", err)
+	}
+	tlsConfig, err := s.DBTLS()
+	if err != nil {
+		return "", err
+	}
+	db, err := store.Connect(ctx, s.DB, tlsConfig)
+	if err != nil {
+		return "", err
+	}
+	defer db.Close()
+	return draft.Mapping(ctx, db, orders)
+}
+
+func writeNew(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return order.Invalid("--output", "%s exists, and is left as it is; name another file", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return cmp.Or(err, file.Close())
+}
+
+func versionCommand() *cobra.Command {
+	return reporting(&cobra.Command{Use: "version", Short: "Print the version"}, func(_ context.Context, p *printer, _ []string) error {
+		result := struct {
+			Version string `json:"version"`
+		}{app.Version()}
+		return show(p, result, func() { p.line("lapse %s", result.Version) })
+	})
+}

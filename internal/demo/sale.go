@@ -1,0 +1,91 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lapse/lapse/internal/loop"
+	"github.com/lapse/lapse/internal/settings"
+)
+
+// The sale that Run holds: Buyers order within Rush, each with a timeout from
+// Shortest to Longest.
+const (
+	Buyers   = 1000
+	Rush     = 3 * time.Second
+	Shortest = 2 * time.Second
+	Longest  = 6 * time.Second
+)
+
+const (
+	unitsOnSale = 1000 // of each product
+	// patience is how long the sale may take before what is unfinished is
+	// reported as wrong.
+	patience = 2 * time.Minute
+)
+
+// Watcher hears how the sale goes.
+type Watcher struct {
+	Began func(setting string)
+	Ended func(orders int) // how many are paid or closed so far
+}
+
+// Run holds one sale, and reads its outcome back from the database.
+func Run(ctx context.Context, config Config, watch Watcher) (result Result, err error) {
+	s := settings.Defaults()
+	s.AutoRefund = true
+	shares := mix{pays: 45, paysUnheard: 10, paysAtTheBell: 3, paysLate: 2}
+	buyers := make([]*buyer, Buyers)
+	for n := range buyers {
+		buyers[n] = newBuyer(n, shares.of(n), Shortest+rand.N(Longest-Shortest))
+	}
+	err = perform(ctx, config, s, func(st *stage) error {
+		shop, err := openShop(ctx, st, unitsOnSale)
+		if err != nil {
+			return err
+		}
+		watch.Began(st.setting)
+		limited, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		switch err := shop.sell(limited, buyers, watch.Ended); {
+		case ctx.Err() != nil:
+			return errors.New("the demo was interrupted")
+		case err != nil && limited.Err() == nil:
+			return err
+		}
+		result, err = shop.readBack(ctx, buyers)
+		return err
+	})
+	return result, err
+}
+
+// sell returns when the buyers are done and lapse has nothing left to do.
+func (s *shop) sell(ctx context.Context, buyers []*buyer, ended func(int)) error {
+	group, ctx := errgroup.WithContext(ctx)
+	var done atomic.Int64
+	for n, b := range buyers {
+		group.Go(func() error {
+			defer done.Add(1)
+			loop.Sleep(ctx, Rush*time.Duration(n)/Buyers)
+			return s.serve(ctx, b)
+		})
+	}
+	group.Go(func() error {
+		for shown := 0; loop.Sleep(ctx, 100*time.Millisecond); {
+			allDone, ordered := done.Load() == Buyers, s.ordered.Load()
+			sum, err := s.Store.Summary(ctx, nil)
+			if err != nil || allDone && sum.Unpaid+sum.RefundsSending+sum.Unmatched == 0 {
+				return err
+			}
+			shown = max(shown, int(ordered-sum.Unpaid))
+			ended(shown)
+		}
+		return ctx.Err()
+	})
+	return group.Wait()
+}
