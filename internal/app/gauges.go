@@ -63,7 +63,7 @@ func (g *deploymentGauges) Collect(out chan<- prometheus.Metric) {
 		}
 		set(g.up, up, check.Name)
 	}
-	sum, err := g.app.Store.Summary(ctx, g.app.Publisher.SinkNames())
+	sum, err := g.app.Store.SharedSummary(ctx, g.app.Publisher.SinkNames())
 	if err != nil {
 		return
 	}

@@ -87,6 +87,7 @@ func (a *App) run(ctx context.Context, roles []Role, started func()) error {
 	}
 	if slices.Contains(roles, Reconcile) {
 		start(a.Reconciler.Run)
+		every("sampling for the console", store.SampleEvery, a.Store.Sample)
 	}
 	if slices.Contains(roles, Consumer) || slices.Contains(roles, Reconcile) {
 		start(a.Closer.Run)
