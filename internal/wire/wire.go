@@ -92,15 +92,6 @@ func Attempt(body []byte, mode Mode) (orderNo string, attempt order.Attempt, err
 	return orderNo, attempt, nil
 }
 
-// Deadline reads the body of POST /v1/orders/{order_no}/deadline.
-func Deadline(body []byte) (order.Time, error) {
-	o := read(body, Strict)
-	o.expect("expires_at")
-	o.require("expires_at")
-	deadline := o.time("expires_at")
-	return result(deadline, o.err)
-}
-
 // Available reads the body of PUT /v1/stock/{sku}.
 func Available(body []byte) (int64, error) {
 	o := read(body, Strict)

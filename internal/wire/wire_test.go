@@ -205,17 +205,12 @@ func TestOnlyAnEventMustNameItsOrder(t *testing.T) {
 	}
 }
 
-func TestDeadlineAndAvailableAreRequired(t *testing.T) {
-	if got, err := wire.Deadline([]byte(`{"expires_at":"2026-01-01T00:00:00Z"}`)); got != 1767225600000 {
-		t.Errorf("got %v, %v", got, err)
-	}
+func TestAvailableIsRequired(t *testing.T) {
 	if got, err := wire.Available([]byte(`{"available":12}`)); got != 12 {
 		t.Errorf("got %v, %v", got, err)
 	}
-	_, err := wire.Deadline([]byte(`{"expires_at":null}`))
-	wantInvalid(t, err, "expires_at", "required")
 	for _, body := range []string{`{}`, `{"available":-1}`, `{"available":1.5}`, `{"available":9007199254740992}`} {
-		_, err = wire.Available([]byte(body))
+		_, err := wire.Available([]byte(body))
 		wantInvalid(t, err, "available", "")
 	}
 }
