@@ -1,0 +1,71 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// patch replaces text that stands exactly once in a file of the module.
+type patch struct{ file, old, new string }
+
+func moduleRoot(ctx context.Context) (string, error) {
+	out, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output()
+	if err != nil {
+		return "", fmt.Errorf("finding lapse's source, in which this must run: %w", err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+// writeOverlay writes patched copies into dir, and returns the file that tells
+// `go build -overlay` of them. The checkout is not touched.
+func writeOverlay(root, dir string, patches []patch) (string, error) {
+	copies := map[string]string{}
+	for _, p := range patches {
+		original := filepath.Join(root, p.file)
+		source, patched := copies[original]
+		if !patched {
+			source, copies[original] = original, filepath.Join(dir, strings.ReplaceAll(p.file, "/", "_"))
+		}
+		text, err := os.ReadFile(source)
+		if err != nil {
+			return "", err
+		}
+		if n := strings.Count(string(text), p.old); n != 1 {
+			return "", fmt.Errorf("a patch no longer applies: %s has %q %d times, not once; mend it in internal/chaos/mutants.go", p.file, p.old, n)
+		}
+		if err := os.WriteFile(copies[original], []byte(strings.Replace(string(text), p.old, p.new, 1)), 0o600); err != nil {
+			return "", err
+		}
+	}
+	overlay, err := json.Marshal(struct{ Replace map[string]string }{copies})
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "overlay.json")
+	return path, os.WriteFile(path, overlay, 0o600)
+}
+
+func build(ctx context.Context, dir string, patches []patch) (binary string, err error) {
+	root, err := moduleRoot(ctx)
+	if err != nil {
+		return "", err
+	}
+	overlay, err := writeOverlay(root, dir, patches)
+	if err != nil {
+		return "", err
+	}
+	binary = filepath.Join(dir, "lapse")
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-overlay", overlay, "-o", binary, "./cmd/lapse")
+	cmd.Dir, cmd.Env = root, append(os.Environ(), "LD_PRELOAD=")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building lapse: %w\n%s", err, out)
+	}
+	return binary, nil
+}

@@ -1,0 +1,188 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"time"
+)
+
+type item struct {
+	SKU      string `json:"sku"`
+	Quantity int64  `json:"quantity"`
+}
+
+// purchase is a buyer's own record of an order that was acknowledged.
+type purchase struct {
+	id      int
+	number  string
+	items   []item
+	amount  int64
+	gateway string
+	// deadline is the earliest time, by the database's clock, at which the order
+	// may time out.
+	deadline  time.Time
+	cancelled bool
+	paymentID string
+	// inTime means that the gateway took the money while the trade was open.
+	inTime bool
+	// outcome is what the buyer was told of the payment, if anything.
+	outcome string
+}
+
+const outcomePaid, outcomeRefundDue = "paid", "refund_due"
+
+func skuName(i int) string { return fmt.Sprint("SKU-", i) }
+
+func (p *purchase) creation(byDefaultTimeout bool) message {
+	m := message{OrderNo: p.number, Items: p.items, Amount: p.amount, Currency: "USD", Gateway: p.gateway}
+	if !byDefaultTimeout {
+		m.ExpiresAt = p.deadline.UTC()
+	}
+	return m
+}
+
+func (p *purchase) payment() message {
+	return message{PaymentID: p.paymentID, Amount: p.amount, Currency: "USD"}
+}
+
+// buyer takes one order through its life. What it sets out to do follows from
+// the seed and its number.
+type buyer struct {
+	purchase
+	rig      *rig
+	random   *rand.Rand
+	byEvents bool // its shop talks to lapse through the broker
+}
+
+func newBuyer(r *rig, id int) *buyer {
+	b := &buyer{rig: r, random: rand.New(rand.NewPCG(r.seed, uint64(id)))}
+	b.purchase = purchase{id: id, number: fmt.Sprintf("C%07d", id), amount: 100 + b.random.Int64N(10000), gateway: "http"}
+	if b.chance(30) {
+		b.gateway = "none"
+	}
+	b.byEvents = b.chance(15) && !r.shop
+	// Half of all orders want the same SKU, and lines come in any order.
+	for _, sku := range b.random.Perm(skus - 1)[:1+b.random.IntN(2)] {
+		b.items = append(b.items, item{skuName(1 + sku), 1 + b.random.Int64N(3)})
+	}
+	if b.chance(50) {
+		b.items[b.random.IntN(len(b.items))].SKU = skuName(0)
+	}
+	return b
+}
+
+func (b *buyer) chance(percent int) bool { return b.random.IntN(100) < percent }
+
+// queue waits for a turn to place the order. Events need none, or they would use
+// up every turn while the broker is down.
+func (b *buyer) queue(ctx context.Context) error {
+	if b.byEvents {
+		return nil
+	}
+	return b.rig.placing.Acquire(ctx, 1)
+}
+
+func (b *buyer) shop(ctx context.Context) error {
+	if err := b.place(ctx); err != nil {
+		return err
+	}
+	b.rig.placed.Add(1)
+	if b.chance(10) && !b.byEvents {
+		if err := b.moveDeadline(ctx); err != nil {
+			return err
+		}
+	}
+	switch roll := b.random.IntN(100); {
+	case roll < 40:
+		return b.pay(ctx)
+	case roll < 50:
+		return b.cancel(ctx)
+	}
+	return nil
+}
+
+func (b *buyer) place(ctx context.Context) error {
+	timeout, byDefault := between(b.random, time.Second, 10*time.Second), b.chance(40)
+	if byDefault {
+		timeout = defaultTimeout
+	}
+	b.deadline = b.rig.now().Add(timeout).Truncate(time.Millisecond)
+	if b.byEvents {
+		return b.publish(ctx, "order.created", b.creation(byDefault))
+	}
+	defer b.rig.placing.Release(1)
+	return b.rig.till.place(ctx, &b.purchase, byDefault)
+}
+
+// publish sends some events twice.
+func (b *buyer) publish(ctx context.Context, key string, m message) error {
+	m.OrderNo = b.number
+	twice := b.chance(10)
+	if err := b.rig.intake.publish(ctx, key, m); err != nil || !twice {
+		return err
+	}
+	return b.rig.intake.publish(ctx, key, m)
+}
+
+// dither waits until some time before the deadline, or half of the time until
+// within 100 ms of it, on either side.
+func (b *buyer) dither(ctx context.Context) error {
+	left := b.deadline.Sub(b.rig.now())
+	if b.chance(50) {
+		return sleep(ctx, left+between(b.random, -100*time.Millisecond, 100*time.Millisecond))
+	}
+	return sleep(ctx, time.Duration(float64(left)*b.random.Float64()))
+}
+
+func (b *buyer) moveDeadline(ctx context.Context) error {
+	if err := b.dither(ctx); err != nil {
+		return err
+	}
+	to := b.deadline.Add(between(b.random, -2*time.Second, 5*time.Second))
+	a, err := b.rig.api.post(ctx, &b.purchase, "deadline", message{ExpiresAt: to.UTC()}, http.StatusOK, http.StatusConflict)
+	if a.status == http.StatusOK || a.repeated && to.Before(b.deadline) {
+		b.deadline = to
+	}
+	return err
+}
+
+func (b *buyer) cancel(ctx context.Context) error {
+	if err := b.dither(ctx); err != nil {
+		return err
+	}
+	if b.cancelled = true; b.byEvents {
+		return b.publish(ctx, "order.cancelled", message{})
+	}
+	return b.rig.till.cancel(ctx, &b.purchase)
+}
+
+func (b *buyer) pay(ctx context.Context) (err error) {
+	silent, insistent, late := b.chance(30), b.chance(50), b.chance(5)
+	if err := b.dither(ctx); err != nil {
+		return err
+	}
+	if late {
+		if err := sleep(ctx, b.deadline.Sub(b.rig.now())+time.Second); err != nil {
+			return err
+		}
+	}
+	if b.gateway == "none" {
+		b.paymentID = "cash-" + b.number
+	} else if b.paymentID, b.inTime = b.rig.gateway.Pay(b.number, b.amount); b.inTime && silent {
+		return nil // the notification is lost, so only the gateway knows
+	} else if !b.inTime {
+		if !insistent {
+			return nil
+		}
+		b.paymentID = b.rig.gateway.ForcePay(b.number, b.amount)
+	}
+	if b.byEvents {
+		return b.publish(ctx, "order.paid", b.payment())
+	}
+	b.outcome, err = b.rig.till.pay(ctx, &b.purchase)
+	return err
+}

@@ -1,0 +1,237 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// count is a way to break a promise.
+type count int
+
+const (
+	ordersLost count = iota
+	paidClosed
+	earlyCloses
+	doubleReleases
+	leftUnpaid
+	paymentsUnaccounted
+	eventsMissing
+	stockDrift
+	counts
+)
+
+func (c count) String() string {
+	return [counts]string{
+		"acknowledged orders lost", "paid orders closed", "early closes", "double releases",
+		"orders left unpaid", "payments unaccounted for", "events missing", "stock drift",
+	}[c]
+}
+
+// evidence is four records that were kept apart.
+type evidence struct {
+	purchases []*purchase
+	trades    map[string]trade
+	events    []event
+	books     books
+}
+
+type verdict struct {
+	counts   [counts]int64
+	examples [counts][]string
+	// What the run covered.
+	orders, paid, refunds, events int
+	closedBy                      map[string]int
+}
+
+func (v *verdict) add(c count, n int64, subject, format string, args ...any) {
+	if v.counts[c] += n; len(v.examples[c]) < 5 {
+		v.examples[c] = append(v.examples[c], subject+": "+fmt.Sprintf(format, args...))
+	}
+}
+
+func (v *verdict) total() (sum int64) {
+	for _, n := range v.counts {
+		sum += n
+	}
+	return sum
+}
+
+// outstanding sums the counts that more time can bring down.
+func (v *verdict) outstanding() int64 {
+	return v.counts[ordersLost] + v.counts[leftUnpaid] + v.counts[paymentsUnaccounted] + v.counts[eventsMissing]
+}
+
+// dossier is all the evidence about one order.
+type dossier struct {
+	*purchase
+	orderRow
+	trade    trade
+	closes   []closeRow
+	payments []paymentRow
+	events   []event // one of each id
+	shop     bool
+}
+
+func judge(e evidence) *verdict {
+	v := &verdict{orders: len(e.purchases), closedBy: map[string]int{}}
+	events := map[string][]event{}
+	seen := map[string]bool{}
+	for _, received := range e.events {
+		if number := received.Data.OrderNo; !seen[received.ID] {
+			seen[received.ID], events[number] = true, append(events[number], received)
+		}
+	}
+	v.events = len(seen)
+	for _, p := range e.purchases {
+		row, found := e.books.orders[p.number]
+		if !found {
+			v.add(ordersLost, 1, p.number, "it is not in the database")
+			continue
+		}
+		d := dossier{p, row, e.trades[p.number], e.books.closes[p.number], e.books.payments[p.number], events[p.number], e.books.shop}
+		v.judgeEnd(d)
+		if why := d.early(); why != "" {
+			v.add(earlyCloses, 1, p.number, "%s", why)
+		}
+		if why := d.unaccounted(); why != "" {
+			v.add(paymentsUnaccounted, 1, p.number, "%s", why)
+		}
+		v.judgeEvents(d)
+	}
+	v.judgeStock(e)
+	return v
+}
+
+func (d dossier) eventsOf(eventType string) []event {
+	return slices.DeleteFunc(slices.Clone(d.events), func(e event) bool { return e.Type != eventType })
+}
+
+func (v *verdict) judgeEnd(d dossier) {
+	switch d.status {
+	case unpaid:
+		v.add(leftUnpaid, 1, d.number, "it was due at %s", d.deadline.Format(time.TimeOnly))
+	case paid:
+		v.paid++
+	}
+	for _, c := range d.closes {
+		v.closedBy[c.by]++
+	}
+	announced := len(d.eventsOf("order.closed"))
+	releases := max(len(d.closes), announced, d.releases)
+	if (d.inTime || d.outcome == outcomePaid || d.status == paid) && (releases > 0 || d.status == closed) {
+		v.add(paidClosed, 1, d.number, "it was paid by %s, is %s, and was released %d times", d.paymentID, d.status, releases)
+	}
+	if releases > 1 {
+		v.add(doubleReleases, 1, d.number, "%d close-log rows, %d order.closed events, %d releases in the shop's table", len(d.closes), announced, d.releases)
+	}
+}
+
+// early does not rest on lapse's own timestamps alone: the gateway and the
+// subscriber noted when they heard of the close.
+func (d dossier) early() string {
+	before := func(what string, at time.Time) string {
+		return fmt.Sprintf("%s %s before its deadline", what, d.deadline.Sub(at))
+	}
+	for _, c := range d.closes {
+		switch {
+		case c.reason == "cancelled" && !d.cancelled:
+			return "it was closed as cancelled, and no one cancelled it"
+		case c.reason != "cancelled" && c.at.Before(d.deadline):
+			return before("it timed out", c.at)
+		}
+	}
+	if d.cancelled {
+		return ""
+	}
+	if at := d.trade.closeAsked; !at.IsZero() && at.Before(d.deadline) {
+		return before("its trade was closed", at)
+	}
+	for _, e := range d.eventsOf("order.closed") {
+		if e.at.Before(d.deadline) {
+			return before("order.closed arrived", e.at)
+		}
+	}
+	return ""
+}
+
+// unaccounted says why the buyer's money neither paid the order nor is on its
+// way back, exactly once.
+func (d dossier) unaccounted() string {
+	var returned int64
+	for _, refund := range d.trade.Refunds {
+		if refund.State == "succeeded" {
+			returned += refund.Amount
+		}
+	}
+	switch {
+	case len(d.trade.Refunds) > 1:
+		return fmt.Sprintf("the gateway was asked for %d refunds", len(d.trade.Refunds))
+	case d.status == paid && returned > 0:
+		return "it is paid, and the gateway gave the money back"
+	case d.paymentID == "" && (d.status == paid || len(d.payments) > 0):
+		return "no one paid, but it is paid or has a payment"
+	case d.paymentID == "", d.shop && d.status == paid && len(d.payments) == 0:
+		return "" // a shop need not tell lapse of a payment that it has
+	case len(d.payments) != 1 || d.payments[0].id != d.paymentID || d.payments[0].amount != d.amount:
+		return fmt.Sprintf("%s of %d is recorded as %v", d.paymentID, d.amount, d.payments)
+	}
+	switch refund := d.payments[0].refund; {
+	case (refund == "") != (d.status == paid), refund == "" && d.outcome == outcomeRefundDue, refund != "" && d.outcome == outcomePaid:
+		return fmt.Sprintf("it is %s, its refund is %q, and the buyer was told %q", d.status, refund, d.outcome)
+	case refund == "", refund == "due" && returned == 0, refund == "succeeded" && returned == d.amount:
+		return ""
+	default:
+		return fmt.Sprintf("its refund is %s, and the gateway gave back %d of %d", refund, returned, d.amount)
+	}
+}
+
+func (v *verdict) judgeEvents(d dossier) {
+	expect := func(eventType string) {
+		if len(d.eventsOf(eventType)) == 0 {
+			v.add(eventsMissing, 1, d.number, "no %s", eventType)
+		}
+	}
+	if d.status == closed {
+		expect("order.closed")
+	}
+	for _, p := range d.payments {
+		if p.refund == "" {
+			expect("order.paid")
+			continue
+		}
+		v.refunds++
+		if expect("refund.due"); p.refund == "succeeded" {
+			expect("refund.succeeded")
+		}
+	}
+}
+
+// judgeStock counts the units by which the counters differ from what the buyers'
+// own lines and the orders' statuses add up to.
+func (v *verdict) judgeStock(e evidence) {
+	taken := map[string]stockRow{}
+	for _, p := range e.purchases {
+		for _, line := range p.items {
+			row := taken[line.SKU]
+			switch e.books.orders[p.number].status {
+			case unpaid:
+				row.locked += line.Quantity
+			case paid:
+				row.sold += line.Quantity
+			}
+			taken[line.SKU] = row
+		}
+	}
+	distance := func(a, b int64) int64 { return max(a-b, b-a) }
+	for i := range skus {
+		sku := skuName(i)
+		got, want := e.books.stock[sku], taken[sku]
+		if want.available = initialStock - want.locked - want.sold; got != want {
+			units := distance(got.available, want.available) + distance(got.locked, want.locked) + distance(got.sold, want.sold)
+			v.add(stockDrift, units, sku, "it has %+v, and should have %+v", got, want)
+		}
+	}
+}

@@ -1,0 +1,122 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"syscall"
+	"time"
+
+	"github.com/lapse/lapse/internal/sandbox"
+)
+
+func kinds() []kind {
+	const s = time.Second
+	return []kind{
+		{name: "kill-api", needs: apiProcesses, longest: 2 * s, strike: on(oneAPI, (*fault).kill)},
+		{name: "kill-consumer", needs: consumerProcesses, longest: 2 * s, strike: on(oneConsumer, (*fault).kill)},
+		{name: "kill-all", needs: processes, longest: 2 * s, strike: on(allInstances, (*fault).kill)},
+		{name: "freeze-api", needs: apiProcesses, longest: 8 * s, strike: on(oneAPI, (*fault).freeze)},
+		{name: "freeze-consumer", needs: consumerProcesses, longest: 16 * s, strike: on(oneConsumer, (*fault).freeze)},
+		{name: "rolling-restart", needs: processes, strike: (*fault).rollingRestart},
+
+		// These two strike alone, since the recovery is timed.
+		{name: "kill-database", needs: everything, longest: 3 * s, strike: (*fault).killDatabase},
+		{name: "kill-broker", needs: everything, longest: 3 * s, strike: (*fault).killBroker},
+		{name: "kill-leader", needs: brokerNodes, longest: 6 * s, cluster: true, strike: killNode(true)},
+		{name: "kill-follower", needs: brokerNodes, longest: 6 * s, cluster: true, strike: killNode(false)},
+
+		onLinks("database-cut", databaseLinks, 3*s, cut),
+		onLinks("database-stall", databaseLinks, 5*s, stall),
+		onLinks("database-half-open", databaseLinks, 14*s, leaveHalfOpen),
+		onLinks("commit-replies-lost", databaseLinks, 5*s, loseCommitReplies),
+		onLinks("broker-cut", brokerLinks, 3*s, cut),
+		onLinks("broker-stall", brokerLinks, 5*s, stall),
+		onLinks("broker-half-open", brokerLinks, 18*s, leaveHalfOpen),
+		onLinks("confirms-lost", brokerLinks, 4*s, loseReplies),
+
+		{name: "purge", needs: brokerNodes, strike: (*fault).purge},
+		{name: "delete-lane", needs: brokerNodes, strike: onQueue(oneLane, deleteQueue)},
+		{name: "delete-close-queue", needs: brokerNodes, strike: onQueue(theCloseQueue, deleteQueue)},
+		{name: "unbind-lane", needs: brokerNodes, strike: onQueue(oneLane, unbindQueue)},
+		{name: "unbind-close-queue", needs: brokerNodes, strike: onQueue(theCloseQueue, unbindQueue)},
+		{name: "double", needs: brokerNodes, longest: 4 * s, strike: (*fault).double},
+		{name: "memory-alarm", needs: brokerNodes | apiProcesses, longest: 4 * s, strike: (*fault).memoryAlarm},
+
+		onGateway("gateway-slow", sandbox.Fault{Delay: s}, sandbox.Fault{Delay: 5 * s}),
+		onGateway("gateway-failing", sandbox.Fault{Status: http.StatusInternalServerError}, sandbox.Fault{Status: http.StatusNotFound}, sandbox.Fault{HTML: true}),
+		onGateway("gateway-rate-limit", sandbox.Fault{RetryAfter: 2 * s}),
+	}
+}
+
+func oneAPI(f *fault) []*instance       { return f.instances[f.pick%apis:][:1] }
+func oneConsumer(f *fault) []*instance  { return f.instances[apis+f.pick%consumers:][:1] }
+func allInstances(f *fault) []*instance { return f.instances }
+
+func on(choose func(*fault) []*instance, do func(*fault, context.Context, []*instance) error) func(*fault, context.Context) error {
+	return func(f *fault, ctx context.Context) error { return do(f, ctx, choose(f)) }
+}
+
+func (f *fault) kill(ctx context.Context, victims []*instance) error {
+	for _, in := range victims {
+		in.kill()
+	}
+	if err := sleep(ctx, f.length); err != nil {
+		return err
+	}
+	return startAll(ctx, victims)
+}
+
+func (f *fault) freeze(ctx context.Context, victims []*instance) error {
+	for _, in := range victims {
+		in.signal(syscall.SIGSTOP)
+		defer in.signal(syscall.SIGCONT)
+	}
+	return sleep(ctx, f.length)
+}
+
+func (f *fault) restart(ctx context.Context, victims []*instance) error {
+	for _, in := range victims {
+		f.terminate(in)
+		if err := startAll(ctx, []*instance{in}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *fault) rollingRestart(ctx context.Context) error { return f.restart(ctx, f.instances) }
+
+// onLinks breaks the links of one instance, or half of the time those of all.
+func onLinks(name string, which part, longest time.Duration, do mischief) kind {
+	return kind{name: name, needs: which, longest: longest, strike: func(f *fault, ctx context.Context) (err error) {
+		victims := f.instances
+		if i := f.pick % (2 * len(victims)); i < len(victims) {
+			victims = victims[i:][:1]
+		}
+		for _, in := range victims {
+			links := in.broker
+			if which == databaseLinks {
+				links = []*link{in.database}
+			}
+			for _, l := range links {
+				mend, broken := do(l, f)
+				if broken != nil {
+					return broken
+				}
+				defer func() { err = errors.Join(err, mend()) }()
+			}
+		}
+		return sleep(ctx, f.length)
+	}}
+}
+
+func onGateway(name string, ways ...sandbox.Fault) kind {
+	return kind{name: name, needs: gatewayMode, longest: 5 * time.Second, strike: func(f *fault, ctx context.Context) error {
+		f.gateway.SetFault(sandbox.All, ways[f.pick%len(ways)])
+		defer f.gateway.SetFault(sandbox.All, sandbox.Fault{})
+		return sleep(ctx, f.length)
+	}}
+}
