@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build test services services-down lint
+.PHONY: help build test services services-down lint chaos chaos-mutants
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -18,3 +18,9 @@ services-down: ## Stop them and delete their data
 
 lint: ## Run golangci-lint and go vet on every module, tests included
 	@scripts/lint
+
+chaos: ## Break things under real lapse processes, and check that nothing is lost (ARGS=-h for the flags)
+	@go run ./internal/chaos $(ARGS)
+
+chaos-mutants: ## Take safeguards out of lapse, and check that the fault suite notices
+	@go run ./internal/chaos -mutants $(ARGS)

@@ -27,7 +27,7 @@ func run(ctx context.Context, o options, patches []patch, progress *log.Logger) 
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	progress.Print("building lapse")
 	binary, err := build(ctx, dir, patches)
 	if err != nil {
