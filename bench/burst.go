@@ -1,0 +1,152 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"time"
+
+	"github.com/lapse/lapse/bench/internal/report"
+	"github.com/lapse/lapse/internal/sandbox"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+// burst is a sale whose orders all have one deadline.
+type burst struct {
+	skus    int
+	gateway string
+	env     []string // lapse's settings, beyond its servers
+}
+
+func (b burst) measure(ctx context.Context, t *trial) (run report.Run, err error) {
+	const probeOrders = 5000
+	if t.lab.loadSpeed == 0 {
+		probe := func(ctx context.Context, t *trial) (report.Run, error) { return report.Run{}, measureLoadSpeed(ctx, t) }
+		if _, err := t.lab.try(ctx, &trial{orders: probeOrders}, probe); err != nil {
+			return run, err
+		}
+	}
+	if err := t.stock(ctx, b.skus, t.orders); err != nil {
+		return run, err
+	}
+	schedule, err := t.startContender(ctx, b.env...)
+	if err != nil {
+		return run, err
+	}
+
+	began := time.Now()
+	allowed := time.Duration(float64(t.orders) / t.lab.loadSpeed * t.lab.margin * float64(time.Second))
+	// On a whole second, when the scan runs and asynq's clock ticks.
+	due := began.Add(allowed + time.Duration((1+t.lab.margin)*float64(time.Second))).Truncate(time.Second)
+	if t.contender == report.Ceiling {
+		due = began // it starts when it is told to
+	}
+	if err := t.load(ctx, b, order.At(due), schedule); err != nil {
+		return run, err
+	}
+	if t.lapse != nil {
+		if err := await(ctx, "the timers to be sent", func() (bool, error) {
+			unsent, err := t.count(ctx, "SELECT COUNT(*) FROM lapse_outbox")
+			return unsent == 0, err
+		}); err != nil {
+			return run, err
+		}
+		if t.orders > probeOrders {
+			t.lab.loadSpeed = float64(t.orders) / time.Since(began).Seconds()
+		}
+	}
+	if over := time.Since(due); over > 0 && t.contender != report.Ceiling {
+		return run, fmt.Errorf("loading %d orders overran their deadline by %s; use a quieter machine or a larger -margin", t.orders, over.Round(time.Millisecond))
+	}
+	if err := sleepUntil(ctx, due); err != nil {
+		return run, err
+	}
+
+	run, err = t.phase(func() (report.Run, error) {
+		if t.contender == report.Ceiling {
+			due = time.Now()
+			t.background(func() error { return t.closeDirectly(ctx) })
+		}
+		// Stock comes back in the closing transaction, and is cheaper to count than the log.
+		seen, err := t.watchCount(ctx, fmt.Sprintf("SELECT %d - SUM(locked) FROM lapse_stock", t.orders), b.skus, t.orders, due)
+		if err != nil {
+			return report.Run{}, err
+		}
+		run := report.NewRun(seen.delays, seen.gaps)
+		run.Rate = float64(t.orders) / run.Delays.At(1).Seconds()
+		if t.lapse != nil {
+			var last time.Time
+			last, err = t.lapse.events.await(ctx, t.orders)
+			run.LastEvent = last.Sub(due)
+		}
+		return run, err
+	})
+	if err != nil {
+		return run, err
+	}
+	return run, errors.Join(
+		t.expect(ctx, "closed orders", t.orders, "SELECT COUNT(*) FROM lapse_orders WHERE status = 'closed'"),
+		t.expect(ctx, "units on sale", b.skus*t.orders, "SELECT SUM(available) FROM lapse_stock"))
+}
+
+// closeDirectly is the ceiling: lapse's closing SQL, with no timer or event to carry.
+func (t *trial) closeDirectly(ctx context.Context) error {
+	return inBatches(ctx, t.orders, t.workers, func(ctx context.Context, from, to int) error {
+		var jobs []*store.CloseJob
+		for i := from; i < to; i++ {
+			jobs = append(jobs, &store.CloseJob{Key: orderNumber(i), Reason: order.Timeout, By: order.ByTimer})
+		}
+		for len(jobs) > 0 {
+			if err := t.store.Close(ctx, jobs); err != nil {
+				return err
+			}
+			var again []*store.CloseJob
+			for _, job := range jobs {
+				if job.Outcome == store.Busy || job.Outcome == store.NotDue {
+					again = append(again, job)
+				}
+			}
+			jobs = again
+		}
+		return nil
+	})
+}
+
+// slowGateway is a burst in which each order must first be closed at a gateway.
+type slowGateway struct {
+	rate        float64 // calls a second; 0 is no limit
+	concurrency int
+}
+
+func (g slowGateway) measure(ctx context.Context, t *trial) (report.Run, error) {
+	const (
+		latency      = 50 * time.Millisecond
+		callsAnOrder = 2 // a query and a close
+	)
+	box := sandbox.New("")
+	box.SetFault(sandbox.All, sandbox.Fault{Delay: latency})
+	server := httptest.NewServer(box)
+	t.atEnd(func() error { server.Close(); return nil })
+	run, err := burst{skus: 1, gateway: order.GatewayHTTP, env: []string{
+		"LAPSE_GATEWAY=" + order.GatewayHTTP, "LAPSE_GATEWAY_URL=" + server.URL,
+		fmt.Sprint("LAPSE_GATEWAY_RATE=", g.rate), fmt.Sprint("LAPSE_GATEWAY_CONCURRENCY=", g.concurrency),
+	}}.measure(ctx, t)
+	if err != nil {
+		return run, err
+	}
+	for i := range t.orders {
+		if !box.Record(orderNumber(i)).Closed {
+			return run, fmt.Errorf("order %s was not closed at the gateway", orderNumber(i))
+		}
+	}
+	calls := float64(g.concurrency) / latency.Seconds()
+	if g.rate > 0 {
+		calls = min(calls, g.rate)
+	}
+	run.Allowed = calls / callsAnOrder
+	return run, nil
+}

@@ -1,0 +1,100 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/lapse/lapse/bench/internal/report"
+)
+
+// benchCase is one kind of work, and who is measured on it.
+type benchCase struct {
+	report.Case
+	measure func(context.Context, *trial) (report.Run, error)
+	entries []entry
+}
+
+// entry is one contender's part in a case.
+type entry struct {
+	contender string
+	orders    int   // at scale 1, where the work is a number of orders
+	workers   []int // concurrent transactions; the fastest is used
+	once      bool  // too long to repeat by default
+}
+
+func cases() []benchCase {
+	lapse := func(orders int) entry { return entry{contender: report.Lapse, orders: orders} }
+	slow := func(name string) entry { return entry{contender: name, orders: 3000, workers: []int{4, 16, 64}} }
+	everyone := func() []entry {
+		return []entry{
+			lapse(100_000), slow(report.Textbook), slow(report.Cron), slow(report.Asynq), slow(report.River),
+			{contender: report.Ceiling, orders: 100_000, workers: []int{1, 2, 4, 8}},
+		}
+	}
+	beside := func(names ...string) []entry {
+		entries := []entry{lapse(0)}
+		for _, name := range names {
+			entries = append(entries, entry{contender: name, workers: []int{32}, once: true})
+		}
+		return entries
+	}
+	targets := func(t ...report.Target) []report.Target { return t }
+	named := func(name, title string, t ...report.Target) report.Case {
+		return report.Case{Name: name, Title: title, Targets: t}
+	}
+	punctual := func(name, title string, p99 time.Duration) report.Case {
+		return report.Case{Name: name, Title: title, Plotted: true, Targets: targets(report.NoneEarly(), report.P99Under(p99))}
+	}
+	return []benchCase{
+		{
+			named("hot-sku", "100,000 orders due at once on one SKU",
+				report.Times(25, report.Textbook), report.Times(8, report.Asynq, report.River), report.Times(0.7, report.Ceiling)),
+			burst{skus: 1}.measure, everyone(),
+		},
+		{
+			named("many-skus", "100,000 orders due at once on 1,000 SKUs", report.Times(12, report.Textbook), report.Times(6, report.Asynq, report.River)),
+			burst{skus: 1000}.measure, everyone(),
+		},
+		{
+			named("small-sale", "20,000 orders due at once on one SKU", report.Times(10, report.Textbook)),
+			burst{skus: 1}.measure, []entry{lapse(20_000), slow(report.Textbook)},
+		},
+		{
+			punctual("steady-policies", "1,000 orders a second, policies of 2 s and 5 s", 100*time.Millisecond),
+			steady{rate: 1000, length: 12 * time.Second, shortest: 2 * time.Second, longest: 5 * time.Second, policies: true}.measure,
+			beside(report.Textbook, report.Cron, report.Asynq, report.River),
+		},
+		{
+			punctual("steady-60s", "200 orders a second, timeouts of 1–60 s", 100*time.Millisecond),
+			steady{rate: 200, length: 65 * time.Second, shortest: time.Second, longest: time.Minute}.measure,
+			beside(report.Asynq, report.River),
+		},
+		{
+			punctual("steady-20s", "200 orders a second, timeouts of 1–20 s", 250*time.Millisecond),
+			steady{rate: 200, length: 24 * time.Second, shortest: time.Second, longest: 20 * time.Second}.measure, beside(),
+		},
+		{
+			named("gateway-rate", "A 50 ms gateway, 500 calls a second and 32 at once", report.ShareOfAllowed(0.9)),
+			slowGateway{rate: 500, concurrency: 32}.measure, []entry{lapse(2000)},
+		},
+		{
+			named("gateway-concurrency", "A 50 ms gateway, 32 calls at once and no rate limit", report.ShareOfAllowed(0.9)),
+			slowGateway{concurrency: 32}.measure, []entry{lapse(2500)},
+		},
+		{
+			named("create-http", "Creating orders on one SKU by HTTP", report.Times(5, report.Textbook), report.NeverOversold()),
+			creation{}.measure, []entry{lapse(20_000), slow(report.Textbook)},
+		},
+		{
+			named("create-event", "Creating orders on one SKU by event", report.Times(5, report.Textbook), report.NeverOversold()),
+			creation{byEvent: true}.measure, []entry{lapse(20_000), slow(report.Textbook)},
+		},
+		{
+			named("million", "1,000,000 orders waiting, then due at once", report.ShareOfCase(0.8, "hot-sku"), report.ResidentUnder(150)),
+			burst{skus: 1}.measure, []entry{{contender: report.Lapse, orders: 1_000_000, once: true}},
+		},
+		{named("idle", "Idle", report.CoreShareUnder(0.01)), measureIdle, []entry{lapse(0)}},
+	}
+}

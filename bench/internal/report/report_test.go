@@ -1,0 +1,89 @@
+package report
+
+import (
+	"encoding/xml"
+	"strings"
+	"testing"
+	"time"
+)
+
+func result(contender string, rates ...float64) Result {
+	r := Result{Case: "sale", Contender: contender, Scale: 1}
+	for _, rate := range rates {
+		r.Runs = append(r.Runs, Run{Rate: rate})
+	}
+	return r
+}
+
+func TestQuantilesAreByNearestRank(t *testing.T) {
+	var samples []time.Duration
+	for d := time.Duration(150); d > 0; d-- {
+		samples = append(samples, d)
+	}
+	q := NewQuantiles(samples)
+	for p, want := range map[float64]time.Duration{0: 1, 0.5: 75, 0.99: 149, 1: 150} {
+		if got := q.At(p); got != want {
+			t.Errorf("At(%v) = %d, want %d", p, got, want)
+		}
+	}
+}
+
+func TestTargetsAreJudged(t *testing.T) {
+	lapse, failed, onceEarly := result(Lapse, 9000, 100, 8000), result(River, 1), result(Lapse, 1, 1, 1)
+	failed.Failure = "it stalled"
+	onceEarly.Runs[2].Early = 2
+	peers := Times(8, Asynq, River)
+	for name, test := range map[string]struct {
+		target Target
+		all    Results
+		want   string
+	}{
+		"on medians":                {peers, Results{lapse, result(Asynq, 900, 1100), result(River, 500)}, "| 8.00 × | yes |"},
+		"against the faster rival":  {peers, Results{lapse, result(Asynq, 500), result(River, 2000)}, "| 4.00 × | **no** |"},
+		"not with a rival missing":  {peers, Results{lapse, result(Asynq, 500)}, "| not measured |"},
+		"not on a rival's failure":  {peers, Results{lapse, result(Asynq, 500), failed}, "| not measured |"},
+		"on the worst run if early": {NoneEarly(), Results{onceEarly}, "| 2 | **no** |"},
+	} {
+		if got := Markdown([]Case{{Name: "sale", Targets: []Target{test.target}}}, test.all); !strings.Contains(got, test.want) {
+			t.Errorf("%s: no %q in\n%s", name, test.want, got)
+		}
+	}
+}
+
+func TestSeparateRunsMergeAndTheLatestWins(t *testing.T) {
+	dir := t.TempDir()
+	for _, r := range []Result{result(Lapse, 1), result(Textbook, 500), result(Lapse, 15000)} {
+		if err := Save(dir, r); err != nil {
+			t.Fatal(err)
+		}
+	}
+	all, err := Load(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := Markdown([]Case{{Name: "sale", Targets: []Target{Times(25, Textbook)}}}, all)
+	if !strings.Contains(got, "| 30.00 × | yes |") || !strings.Contains(got, "| 15,000 |") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestPlotIsWellFormedWithALineForEachContender(t *testing.T) {
+	all := Results{result(Lapse), result(River)}
+	for i := range all {
+		all[i].Runs = []Run{NewRun([]time.Duration{0, time.Second, time.Hour}, nil)}
+	}
+	var svg struct {
+		Lines []struct {
+			Points string `xml:"points,attr"`
+		} `xml:"g>polyline"`
+	}
+	if err := xml.Unmarshal([]byte(Plot([]Case{{Name: "sale", Title: "a < b", Plotted: true}}, all)), &svg); err != nil {
+		t.Fatal(err)
+	}
+	if len(svg.Lines) != 2 {
+		t.Fatalf("%d lines, want 2", len(svg.Lines))
+	}
+	if p := svg.Lines[0].Points; !strings.HasPrefix(p, "55.0,220.0 ") || !strings.HasSuffix(p, "560.0,40.0 ") {
+		t.Errorf("delays beyond the axis should end in its corners: %s", p)
+	}
+}

@@ -1,0 +1,93 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Target is something that lapse's result in a case should reach.
+type Target struct {
+	text string
+	// judge returns no figure if a result that it needs is missing.
+	judge func(lapse Result, all Results) (figure string, met bool)
+}
+
+// Times wants a multiple of the rate of the fastest of the rivals.
+func Times(factor float64, rivals ...string) Target {
+	whom := strings.Join(rivals, " and ")
+	if len(rivals) > 1 {
+		whom = "the faster of " + whom
+	}
+	return Target{fmt.Sprintf("%g × %s", factor, whom), func(lapse Result, all Results) (string, bool) {
+		var fastest float64
+		for _, name := range rivals {
+			rival, ok := all.find(lapse.Case, name)
+			if !ok {
+				return "", false
+			}
+			fastest = max(fastest, rival.rate())
+		}
+		ratio := lapse.rate() / fastest
+		return fmt.Sprintf("%.2f ×", ratio), ratio >= factor
+	}}
+}
+
+// ShareOfCase wants a share of lapse's own rate in another case.
+func ShareOfCase(want float64, name string) Target {
+	return Target{fmt.Sprintf("%.0f%% of the rate in %s", 100*want, name), func(lapse Result, all Results) (string, bool) {
+		other, ok := all.find(name, Lapse)
+		if !ok {
+			return "", false
+		}
+		share := lapse.rate() / other.rate()
+		return percent(share), share >= want
+	}}
+}
+
+// ShareOfAllowed wants a share of the rate that the gateway's limits permit.
+func ShareOfAllowed(want float64) Target {
+	return Target{fmt.Sprintf("%.0f%% of what the limits allow", 100*want), func(lapse Result, _ Results) (string, bool) {
+		share := lapse.median(func(r Run) float64 { return r.Rate / r.Allowed })
+		return percent(share), share >= want
+	}}
+}
+
+// P99Under bounds the time from deadline to commit.
+func P99Under(limit time.Duration) Target {
+	return Target{"p99 under " + duration(limit), func(lapse Result, _ Results) (string, bool) {
+		return duration(lapse.delay(0.99)), lapse.delay(0.99) < limit
+	}}
+}
+
+// ResidentUnder bounds lapse's peak memory, in the worst run.
+func ResidentUnder(mb float64) Target {
+	return Target{fmt.Sprintf("under %g MB resident", mb), func(lapse Result, _ Results) (string, bool) {
+		peak := lapse.worst(func(r Run) float64 { return r.ResidentMB })
+		return fmt.Sprintf("%.0f MB", peak), peak < mb
+	}}
+}
+
+// CoreShareUnder bounds the processor time of lapse's own process.
+func CoreShareUnder(limit float64) Target {
+	return Target{fmt.Sprintf("under %g%% of a core", 100*limit), func(lapse Result, _ Results) (string, bool) {
+		share := lapse.median(func(r Run) float64 { return r.CPU.Lapse.Seconds() / r.CPU.Wall.Seconds() })
+		return percent(share), share < limit
+	}}
+}
+
+// NoneEarly wants no order closed before its deadline, in any run.
+func NoneEarly() Target { return never("none early", early) }
+
+// NeverOversold wants no more orders than stock, in any run.
+func NeverOversold() Target {
+	return never("none oversold", func(r Run) float64 { return float64(r.Oversold) })
+}
+
+func early(r Run) float64 { return float64(r.Early) }
+
+func never(text string, count func(Run) float64) Target {
+	return Target{text, func(lapse Result, _ Results) (string, bool) {
+		return fmt.Sprintf("%.0f", lapse.worst(count)), lapse.worst(count) == 0
+	}}
+}

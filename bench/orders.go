@@ -1,0 +1,134 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+func orderNumber(i int) string { return fmt.Sprintf("B%09d", i) }
+func skuName(i int) string     { return fmt.Sprintf("SKU-%04d", i) }
+
+// newOrder takes one unit, so that locked units count the unpaid orders.
+func newOrder(i, skus int) order.Request {
+	return order.Request{
+		Number: orderNumber(i), UserID: fmt.Sprintf("buyer-%d", i), Amount: new(int64(1999)), Currency: "USD",
+		Items: []order.Item{{SKU: skuName(i % skus), Quantity: 1}},
+	}
+}
+
+// orderBody is what the API and order.created take.
+func orderBody(r order.Request) ([]byte, error) {
+	body := struct {
+		Number   string       `json:"order_no"`
+		UserID   string       `json:"user_id"`
+		Items    []order.Item `json:"items"`
+		Amount   *int64       `json:"amount"`
+		Currency string       `json:"currency"`
+		Policy   string       `json:"policy,omitempty"`
+		Timeout  string       `json:"timeout,omitempty"`
+	}{r.Number, r.UserID, r.Items, r.Amount, r.Currency, r.Policy, ""}
+	if r.Timeout != 0 {
+		body.Timeout = r.Timeout.String()
+	}
+	return json.Marshal(body)
+}
+
+func (t *trial) stock(ctx context.Context, skus, unitsEach int) error {
+	tx, err := t.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	for i := range skus {
+		if _, err := tx.ExecContext(ctx, "INSERT INTO lapse_stock (sku, available) VALUES (?, ?)", skuName(i), unitsEach); err != nil {
+			return err
+		}
+	}
+	return tx.Commit()
+}
+
+// create repeats the jobs whose stock row someone else held.
+func (t *trial) create(ctx context.Context, jobs []*store.CreateJob) error {
+	for len(jobs) > 0 {
+		if err := t.store.Create(ctx, jobs); err != nil {
+			return err
+		}
+		var busy []*store.CreateJob
+		for _, job := range jobs {
+			if errors.Is(job.Err, order.ErrBusy) {
+				busy = append(busy, job)
+			} else if job.Err != nil {
+				return job.Err
+			}
+		}
+		jobs = busy
+	}
+	return nil
+}
+
+// load creates the trial's orders with one deadline, and tells the contender of them.
+func (t *trial) load(ctx context.Context, b burst, due order.Time, schedule scheduler) error {
+	return inBatches(ctx, t.orders, 2, func(ctx context.Context, from, to int) error {
+		var jobs []*store.CreateJob
+		var timers []broker.Timer
+		for i := from; i < to; i++ {
+			r := newOrder(i, b.skus)
+			r.ExpiresAt, r.Gateway = due, b.gateway
+			jobs, timers = append(jobs, &store.CreateJob{Request: r}), append(timers, broker.Timer{Key: r.Number, Due: due})
+		}
+		if err := t.create(ctx, jobs); err != nil {
+			return err
+		}
+		return schedule(ctx, timers)
+	})
+}
+
+// measureLoadSpeed gives the first trial something to choose its deadline by.
+func measureLoadSpeed(ctx context.Context, t *trial) error {
+	if err := t.stock(ctx, 1, t.orders); err != nil {
+		return err
+	}
+	began := time.Now()
+	err := t.load(ctx, burst{skus: 1}, order.At(began.Add(time.Hour)), noTimers)
+	t.lab.loadSpeed = float64(t.orders) / time.Since(began).Seconds()
+	return err
+}
+
+// inParallel calls do for 0 to n-1, in order, on some goroutines.
+func inParallel(ctx context.Context, n, workers int, do func(ctx context.Context, i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	for range min(n, workers) {
+		group.Go(func() error {
+			for ctx.Err() == nil {
+				i := int(taken.Add(1)) - 1
+				if i >= n {
+					return nil
+				}
+				if err := do(ctx, i); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}
+
+func inBatches(ctx context.Context, n, workers int, do func(ctx context.Context, from, to int) error) error {
+	return inParallel(ctx, (n+store.BatchSize-1)/store.BatchSize, workers, func(ctx context.Context, i int) error {
+		return do(ctx, i*store.BatchSize, min(n, (i+1)*store.BatchSize))
+	})
+}
