@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build test services services-down lint chaos chaos-mutants
+.PHONY: help build test services services-down lint chaos chaos-mutants bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -24,3 +24,6 @@ chaos: ## Break things under real lapse processes, and check that nothing is los
 
 chaos-mutants: ## Take safeguards out of lapse, and check that the fault suite notices
 	@go run ./internal/chaos -mutants $(ARGS)
+
+bench: ## Measure lapse beside the alternatives, on private servers (ARGS=-h lists the flags)
+	@cd bench && go run . $(ARGS)
