@@ -2,12 +2,10 @@ package consumer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/wire"
-	"github.com/lapse/lapse/order"
 	"github.com/lapse/lapse/store"
 )
 
@@ -43,12 +41,8 @@ func (c *Consumer) HandleEvents(ctx context.Context, messages []broker.Message) 
 		return nil, err
 	}
 	for i, job := range b.creates {
-		switch {
-		case job.Err == nil, job.Rejected:
-		case errors.Is(job.Err, order.ErrInvalid), errors.Is(job.Err, order.ErrConflict):
+		if !job.Rejected {
 			unusable[b.createAt[i]] = job.Err
-		default:
-			return nil, job.Err
 		}
 	}
 	for i, job := range b.payments {

@@ -97,6 +97,9 @@ func (s session) attemptsOf(entries []*entry) (map[string][]order.Attempt, error
 		return attempts, nil
 	}
 	for _, e := range entries {
+		if err := s.checkPace(len(entries)); err != nil {
+			return nil, err
+		}
 		found, err := s.shopAttempts(e)
 		if err != nil {
 			return nil, err
@@ -106,22 +109,35 @@ func (s session) attemptsOf(entries []*entry) (map[string][]order.Attempt, error
 	return attempts, nil
 }
 
-// rememberShopAttempts copies what the mapping's query finds. That query leads
-// only from an order to its trades, and a notification may name just the trade.
-func (t *txn) rememberShopAttempts(entries []*entry) error {
-	if t.tables.Attempts == nil {
-		return nil
-	}
+// rememberAttempts copies what the mapping's query has found for these orders.
+// That query leads only from an order to its trades, and a notification may name
+// just the trade.
+func (t *txn) rememberAttempts(entries []*entry, attempts map[string][]order.Attempt) error {
 	var rows []attemptRow
 	for _, e := range entries {
-		attempts, err := t.shopAttempts(e)
-		if err != nil && (e.pending != nil || !aboutOrders(err)) {
-			return err
-		}
-		rows = append(rows, collect(attempts, func(a order.Attempt) attemptRow { return t.attemptRow(e.key, a) })...)
+		rows = append(rows, collect(attempts[e.key], func(a order.Attempt) attemptRow { return t.attemptRow(e.key, a) })...)
 	}
-	if len(rows) == 0 {
+	if t.tables.Attempts == nil || len(rows) == 0 {
 		return nil
 	}
 	return t.orm.Clauses(clause.OnConflict{DoNothing: true}).Create(&rows).Error
+}
+
+// rememberEnded is rememberAttempts for orders that the shop has ended. A query
+// that fails for one of them must not keep it on lapse's books.
+func (t *txn) rememberEnded(entries []*entry) error {
+	if t.tables.Attempts == nil {
+		return nil
+	}
+	attempts := map[string][]order.Attempt{}
+	for _, e := range entries {
+		err := t.checkPace(len(t.entries))
+		if err != nil {
+			return err
+		}
+		if attempts[e.key], err = t.shopAttempts(e); err != nil && !aboutOrders(err) {
+			return err
+		}
+	}
+	return t.rememberAttempts(entries, attempts)
 }

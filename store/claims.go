@@ -18,7 +18,7 @@ type Claim struct {
 	OrderNo  string
 	Gateway  string
 	Attempts []order.Attempt // those at Gateway
-	Overheld bool            // closing began longer ago than the hold limit
+	Overheld bool            // it has been held past the hold limit, and not just queued
 
 	encoded []byte
 }
@@ -27,17 +27,22 @@ type Claim struct {
 // With freshFirst it prefers those that have failed least, which makes the best
 // probe of a gateway that may have recovered.
 func (s *Store) TakeClaims(ctx context.Context, gateway string, limit int, d time.Duration, freshFirst bool) ([]*Claim, error) {
-	where := sqlf("queue = ? AND NOT EXISTS (SELECT 1 FROM lapse_pauses WHERE gateway IN ('', ?)) ORDER BY ", gateway, gateway)
+	where := sqlf("queue = ? AND NOT EXISTS (SELECT 1 FROM lapse_pauses WHERE gateway IN ('', ?))", gateway, gateway)
 	if freshFirst {
-		where = where.then("tries, ")
+		// No index has this order, and a locking read would lock all that it sorted.
+		keys, err := column[string](s.read(ctx), sqlf("SELECT order_key FROM lapse_pending WHERE next_at <= ? AND ", s.Now()).add(where).then(" ORDER BY tries, next_at LIMIT ?", limit))
+		if err != nil {
+			return nil, err
+		}
+		where = where.then(" AND ").add(in("order_key", keys))
 	}
-	rows, err := lease(ctx, s, "lapse_pending", "order_key", where.then("next_at"), limit, d, func(p pendingRow) string { return p.OrderKey })
+	rows, err := lease(ctx, s, "lapse_pending", "order_key", where.then(" ORDER BY next_at"), limit, d, func(p pendingRow) string { return p.OrderKey })
 	if err != nil {
 		return nil, err
 	}
 	claims := make([]*Claim, len(rows))
 	for i, row := range rows {
-		c := &Claim{Key: row.OrderKey, Gateway: gateway, Overheld: s.Now().Sub(row.ClaimedAt) >= s.cfg.HoldLimit}
+		c := &Claim{Key: row.OrderKey, Gateway: gateway, Overheld: s.Now().Sub(row.ClaimedAt) >= s.cfg.HoldLimit && row.Tries >= 3}
 		var all trades
 		// If this fails the worker asks nothing, and the fence, finding other
 		// trades than these, claims the order afresh.

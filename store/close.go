@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/lapse/lapse/internal/metrics"
@@ -44,7 +45,7 @@ const (
 	AlreadyPaid                       // nothing changed
 	AlreadyClosed                     // nothing changed
 	NotDue                            // look again at NextAt
-	Busy                              // someone else holds its row or its stock; look again soon
+	Busy                              // someone else holds its row; look again soon
 	Paused                            // resuming sets a new timer
 	Claimed                           // the workers have it, whether to ask a gateway or because it is held
 	Closed
@@ -58,7 +59,9 @@ func (s *Store) Close(ctx context.Context, jobs []*CloseJob) error {
 	}
 	return isolate(jobs, closeKey, run, func(job *CloseJob, cause error) error {
 		job.Outcome = Busy
-		if contended(cause) {
+		// A wait for its stock, or in the shop's statements, costs a whole batch
+		// its time, so that order is held and backs off.
+		if _, blamed := errors.AsType[*blame](cause); contended(cause) && !blamed {
 			return nil
 		}
 		held := *job

@@ -63,10 +63,38 @@ func TestLockedRowsHoldUpNoOtherOrders(t *testing.T) {
 	releaseOrder := r.holdRows("UPDATE lapse_orders SET user_id = 'x' WHERE order_no = 'locked'")
 	releaseStock := r.holdRows("UPDATE lapse_stock SET available = 7 WHERE sku = 'b'")
 	all := []string{"locked", "free", "stuck"}
-	same(t, "outcomes", r.closeAll(mapped(all, timerFor)...), []store.CloseOutcome{store.Busy, store.Closed, store.Busy})
+	same(t, "outcomes", r.closeAll(mapped(all, timerFor)...), []store.CloseOutcome{store.Busy, store.Closed, store.Claimed})
+	same(t, "why it is held", r.closing("stuck").Held, "another transaction holds the stock row of one of its SKUs")
 	releaseOrder()
 	releaseStock()
-	same(t, "outcomes", r.closeAll(mapped(all, timerFor)...), []store.CloseOutcome{store.Closed, store.AlreadyClosed, store.Closed})
+	same(t, "outcomes", r.closeAll(mapped(all, timerFor)...), []store.CloseOutcome{store.Closed, store.AlreadyClosed, store.Claimed})
+	r.close(cleared(r.claim(order.NoGateway)), store.Closed)
+}
+
+func TestEventForALockedSKUWaitsInTheInbox(t *testing.T) {
+	r := mysqlRig(t)
+	r.setStock(9, "a", "b")
+	release := r.holdRows("UPDATE lapse_stock SET available = 7 WHERE sku = 'b'")
+	for range 2 {
+		jobs := []*store.CreateJob{{Request: notDue("stuck", "b"), RememberRejection: true}, {Request: notDue("free", "a"), RememberRejection: true}}
+		noError(t, r.Create(t.Context(), jobs))
+		noError(t, errors.Join(jobs[0].Err, jobs[1].Err))
+	}
+	r.wantStock("a", 8, 1, 0)
+	r.wantSQL("SELECT GROUP_CONCAT(order_no) FROM lapse_inbox", "stuck")
+	release()
+	r.drainInbox()
+	r.wantStock("b", 6, 1, 0)
+}
+
+func TestLatePaymentUnderTwoNamesIsSentBackOnce(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.create(overdue("A"))
+		r.close(timerFor("A"), store.Closed)
+		r.pay(order.Payment{OrderNo: "A", ID: "the-shops-name", Gateway: "http"}, order.OutcomeRefundDue)
+		r.pay(confirmedBy("http", paymentOf("A", "the-gateways-name")), order.OutcomeRefundDue)
+		same(t, "states", mapped(r.refunds(), func(f order.Refund) order.RefundState { return f.State }), []order.RefundState{order.RefundApproved, order.RefundDue})
+	}, func(c *store.Config) { c.AutoRefund = true })
 }
 
 func TestDeadlockedCloseIsRetriedWhole(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/order"
 )
 
@@ -16,13 +17,16 @@ import (
 type CreateJob struct {
 	Request order.Request
 	// RememberRejection is for an order that came as an event. No one hears the
-	// answer, so lapse emits order.rejected, and turns down later copies too.
+	// answer, so lapse emits order.rejected, and turns down later copies too. If it
+	// cannot be created just now, it is kept in the inbox, and Err is nil.
 	RememberRejection bool
 
 	Order    order.Order // set if Created
 	Created  bool        // if not, and Err is nil, the same order was there already
 	Rejected bool        // Err says why
 	Err      error
+
+	kept bool // it is in the inbox
 }
 
 type bundledOrderRow struct {
@@ -78,7 +82,7 @@ func (s *Store) Create(ctx context.Context, jobs []*CreateJob) error {
 			refreshed = true
 		}
 	}
-	return isolate(valid, func(job *CreateJob) string { return job.Request.Number },
+	err := isolate(valid, func(job *CreateJob) string { return job.Request.Number },
 		func(jobs []*CreateJob) error { return s.write(ctx, func(t *txn) error { return t.create(jobs) }) },
 		func(job *CreateJob, err error) error {
 			if job.Created, job.Rejected, job.Err = false, false, err; contended(err) {
@@ -86,6 +90,16 @@ func (s *Store) Create(ctx context.Context, jobs []*CreateJob) error {
 			}
 			return nil
 		})
+	if err != nil {
+		return err
+	}
+	var later []inboxRow
+	for _, job := range valid {
+		if job.RememberRejection && !job.kept && job.Err != nil && !refused(job.Err) {
+			later, job.Err = append(later, newInboxRow(job.Request.Number, broker.Created, job.Request)), nil
+		}
+	}
+	return s.keep(ctx, later)
 }
 
 // creation is what one transaction knows and has decided so far.

@@ -81,6 +81,9 @@ func aboutOrders(err error) bool {
 		1047, 1053, 1317, 1927, 4031, // not ready, shutting down, killed
 		1180, 1290, 1792, 1836, // commit failed, read-only
 	}
+	if _, blamed := errors.AsType[*blame](err); !blamed {
+		serverFaults = append(serverFaults, 1054, 1146, 1142, 1143) // a column, a table or a privilege is gone
+	}
 	return !slices.Contains(serverFaults, mysqlNumber(err))
 }
 
@@ -99,6 +102,11 @@ func errOrderBusy() error {
 
 func errOnlyBundled(what string) error {
 	return order.Errorf(order.ErrUnsupported, "lapse works on the shop's own tables (LAPSE_SHOP), where %s", what)
+}
+
+// refused reports whether trying again would get the same answer.
+func refused(err error) bool {
+	return errors.Is(err, order.ErrInvalid) || errors.Is(err, order.ErrConflict)
 }
 
 func isNotFound(err error) bool { return errors.Is(err, order.ErrNotFound) }

@@ -211,5 +211,5 @@ func (s *Store) SendEvents(ctx context.Context, sink string, limit int, send fun
 		s.cfg.Metrics.EventsSent.WithLabelValues(sink).Add(float64(len(events)))
 	}
 	_, err = db.exec(sqlf("UPDATE lapse_marks SET position = ? WHERE name = ? AND position = ?", next, name, from))
-	return len(events) >= limit/2 && len(events) > 0, err
+	return len(events) > 0, err
 }

@@ -20,6 +20,7 @@ type trades struct {
 // tradesOf adds to the recorded attempts the one that the order's own gateway
 // may have under the order's number.
 func tradesOf(e *entry, attempts []order.Attempt) trades {
+	attempts = slices.Clone(attempts)
 	recorded := slices.ContainsFunc(attempts, func(a order.Attempt) bool { return a.Gateway == e.gateway })
 	if !recorded {
 		attempts = append(attempts, order.Attempt{Gateway: e.gateway})
@@ -86,7 +87,7 @@ func (t *txn) fence(due []closing) (cleared []closing, err error) {
 			}
 		}
 	}
-	return cleared, t.rememberShopAttempts(claimed)
+	return cleared, t.rememberAttempts(claimed, attempts)
 }
 
 // passToGateway reports whether a gateway is still to be asked, and if so gives

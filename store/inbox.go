@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -14,7 +15,7 @@ import (
 )
 
 // inboxRow is a report that its order could not take when it came. Taking one
-// twice does no harm, so nothing keeps them unique.
+// twice does no harm, so no index keeps them unique.
 type inboxRow struct {
 	ID         int64
 	OrderNo    string
@@ -27,7 +28,7 @@ type inboxRow struct {
 
 func (inboxRow) TableName() string { return "lapse_inbox" }
 
-func newInboxRow[Body order.Payment | order.Attempt](number, kind string, body Body) inboxRow {
+func newInboxRow[Body order.Payment | order.Attempt | order.Request](number, kind string, body Body) inboxRow {
 	encoded, _ := json.Marshal(body) // plain strings and integers always encode
 	return inboxRow{OrderNo: number, Kind: kind, Body: encoded}
 }
@@ -37,11 +38,24 @@ func (s *Store) keep(ctx context.Context, rows []inboxRow) error {
 		return nil
 	}
 	return s.write(ctx, func(t *txn) error {
-		for i := range rows {
-			rows[i].ID, rows[i].ReceivedAt = 0, t.now
+		// The fence looks for the number as the order table spells it.
+		for i, row := range rows {
+			if number, ok := canonical(s.tables.Orders.Number, row.OrderNo); ok {
+				rows[i].OrderNo = number
+			}
+			rows[i].ReceivedAt = t.now
+		}
+		var kept []inboxRow
+		numbers := slices.DeleteFunc(collect(rows, func(r inboxRow) string { return r.OrderNo }), func(n string) bool { return n == "" })
+		if err := t.find(&kept, in("order_no", numbers)); err != nil {
+			return err
 		}
 		t.onCommit(s.Wake.Inbox.Raise)
-		return insert(t.session, rows)
+		return insert(t.session, slices.DeleteFunc(slices.Clone(rows), func(row inboxRow) bool {
+			return slices.ContainsFunc(kept, func(k inboxRow) bool {
+				return k.OrderNo == row.OrderNo && k.Kind == row.Kind && bytes.Equal(k.Body, row.Body)
+			})
+		}))
 	})
 }
 
@@ -81,10 +95,18 @@ func (s *Store) DrainInbox(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	var creates []*CreateJob
 	var payments []*PayJob
 	var reports []*Report
 	results := make([]*error, len(rows))
 	for i, row := range rows {
+		if row.Kind == broker.Created && s.tables.Bundled {
+			job := &CreateJob{RememberRejection: true, kept: true}
+			if results[i] = &job.Err; decode(row.Body, &job.Request, results[i]) {
+				creates = append(creates, job)
+			}
+			continue
+		}
 		if row.Kind == broker.Paid {
 			job := &PayJob{Kept: true, orphan: hopeless(row)}
 			if results[i] = &job.Err; decode(row.Body, &job.Payment, results[i]) {
@@ -97,6 +119,9 @@ func (s *Store) DrainInbox(ctx context.Context) (more bool, err error) {
 			reports = append(reports, report)
 		}
 	}
+	if err := s.createKept(ctx, creates); err != nil {
+		return false, err
+	}
 	// Payments go first, so that one beats a cancellation that waited beside it.
 	if err := s.Pay(ctx, payments); err != nil {
 		return false, err
@@ -108,7 +133,7 @@ func (s *Store) DrainInbox(ctx context.Context) (more bool, err error) {
 		var done []int64
 		again := map[string][]int64{}
 		for i, row := range rows {
-			if err := *results[i]; err == nil || isNotFound(err) && hopeless(row) && row.Kind != broker.Paid {
+			if err := *results[i]; err == nil || hopeless(row) && row.Kind != broker.Paid && (isNotFound(err) || refused(err)) {
 				done = append(done, row.ID)
 			} else if isNotFound(err) {
 				again[""] = append(again[""], row.ID)
@@ -127,6 +152,20 @@ func (s *Store) DrainInbox(ctx context.Context) (more bool, err error) {
 		}
 		return remove(t.session, "lapse_inbox", "id", done)
 	})
+}
+
+// createKept counts a rejection as done, since order.rejected has answered it.
+func (s *Store) createKept(ctx context.Context, jobs []*CreateJob) error {
+	if len(jobs) == 0 {
+		return nil
+	}
+	err := s.Create(ctx, jobs)
+	for _, job := range jobs {
+		if job.Rejected {
+			job.Err = nil
+		}
+	}
+	return err
 }
 
 func decode[T any](body []byte, into *T, failure *error) bool {

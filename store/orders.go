@@ -122,7 +122,7 @@ func (s *Store) Orders(ctx context.Context, f OrderFilter) (orders []order.Order
 }
 
 func (s session) filter(f OrderFilter) (query, error) {
-	t, where := s.tables, sqlf(" WHERE 1=1")
+	t, where := s.tables, sqlf(" WHERE ").add(s.tables.visible)
 	switch f.Status {
 	case "":
 	case order.Unpaid:

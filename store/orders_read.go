@@ -19,6 +19,9 @@ func (s session) orders(tail query, fn func(orderRow) error) error {
 		dest = append(dest, &values[i])
 	}
 	return s.each(q.then(" FROM "+t.Orders.Table.SQL()).add(tail), func() error {
+		if rowState == stateHidden {
+			return nil
+		}
 		row := orderRow{state: rowState}
 		for i, f := range t.fields {
 			f.set(&row, values[i])

@@ -96,7 +96,7 @@ func goodPayment(rows []*paymentRow) *paymentRow {
 
 // likelyGateway is for a payment that the shop reported without naming one.
 func (p *paying) likelyGateway(e *entry, payment order.Payment) string {
-	all := tradesOf(e, slices.Clone(p.attempts[e.key])).Attempts
+	all := tradesOf(e, p.attempts[e.key]).Attempts
 	for _, a := range all {
 		if len(all) == 1 || a.Ref != "" && (a.Ref == payment.ID || a.Ref == payment.Ref) {
 			return a.Gateway
@@ -159,7 +159,10 @@ func (p *paying) refundLate(e *entry, row *paymentRow) error {
 	if len(logged) > 0 {
 		p.conflict(e, metrics.CloseWon, "payment "+row.PaymentID+" came after the close")
 	}
-	return p.oweRefund(e, row, order.LatePayment, len(logged) > 0 && e.state == stateClosed)
+	// Two reports may be one payment under two names, unless the gateway made both.
+	rows := p.payments[e.number]
+	distinct := len(rows) == 1 || !slices.ContainsFunc(rows, func(r *paymentRow) bool { return !r.Confirmed })
+	return p.oweRefund(e, row, order.LatePayment, len(logged) > 0 && e.state == stateClosed && distinct)
 }
 
 func (p *paying) refundWrongAmount(e *entry, row *paymentRow) error {

@@ -89,10 +89,11 @@ func (t *txn) lock(keys []string) (lockedOrders, error) {
 }
 
 // sortOutMissing tells orders that someone else holds from those that the shop
-// has deleted, and forgets the latter.
+// has deleted or hidden, and forgets the latter.
 func (t *txn) sortOutMissing(keys []string, l lockedOrders) error {
 	o := t.tables.Orders
-	present, err := column[string](t.session, sqlf("SELECT "+o.Key.Select()+" FROM "+o.Table.SQL()+" WHERE ").add(oneOf(o.Key, keys)))
+	present, err := column[string](t.session, sqlf("SELECT "+o.Key.Select()+" FROM "+o.Table.SQL()+" WHERE ").
+		add(oneOf(o.Key, keys)).then(" AND ").add(t.tables.visible))
 	if err != nil {
 		return err
 	}
@@ -134,12 +135,17 @@ func (t *txn) followOrders(entries []*entry) error {
 			e.pending = nil
 		case p == nil:
 			unseen = append(unseen, e)
-		case p.Queue == waiting && t.tables.Orders.ExpiresAt != nil && e.expiresAt != p.ExpiresAt:
+		case t.tables.Orders.ExpiresAt == nil || e.expiresAt == p.ExpiresAt:
+		case p.Queue == waiting, p.Reason == order.Timeout && len(p.Trades) == 0 && e.expiresAt > p.ExpiresAt:
+			// No gateway has been asked, so an order that is held can still live on.
+			if p.Queue != waiting {
+				*p = pendingRow{OrderKey: e.key, Policy: p.Policy, ExpiresAt: p.ExpiresAt, DueAt: p.DueAt, Flagged: p.Flagged}
+			}
 			t.note(e.key, NoteMoved, "from %s to %s, in the order table", p.ExpiresAt, e.expiresAt)
 			t.setDeadline(e, e.expiresAt)
 		}
 	}
-	if err := t.rememberShopAttempts(ended); err != nil || len(unseen) == 0 {
+	if err := t.rememberEnded(ended); err != nil || len(unseen) == 0 {
 		return err
 	}
 	closed, err := column[string](t.session, sqlf("SELECT order_key FROM lapse_close_log WHERE ").add(in("order_key", keysOf(unseen))))

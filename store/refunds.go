@@ -51,8 +51,15 @@ func (t *txn) oweRefund(e *entry, payment *paymentRow, reason order.RefundReason
 		Reason: reason, State: order.RefundDue, NextAt: t.now, CreatedAt: t.now, UpdatedAt: t.now,
 	}
 	if proven && t.cfg.AutoRefund && t.checkSendable(row) == nil {
-		row.State, row.Automatic = order.RefundApproved, true
-		t.onCommit(t.Wake.Refunds.Raise)
+		// Payments go by number, so one that two orders share proves nothing.
+		shared, err := t.sharedNumbers([]*entry{e})
+		if err != nil {
+			return err
+		}
+		if !shared[e.number] {
+			row.State, row.Automatic = order.RefundApproved, true
+			t.onCommit(t.Wake.Refunds.Raise)
+		}
 	}
 	t.emitRefund(order.EventRefundDue, e, row)
 	return t.orm.Create(&row).Error

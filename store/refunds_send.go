@@ -13,6 +13,9 @@ type RefundTry struct {
 	// First means that no worker has had it before. Otherwise it may have been
 	// sent, and the gateway must be asked before it is sent again.
 	First bool
+	// Doubted means that its proof no longer holds. If the gateway does not have
+	// it yet, it must go back to order.RefundDue instead of being sent.
+	Doubted bool
 }
 
 // TakeRefunds leases up to limit of a gateway's approved refunds that are due for
@@ -36,18 +39,15 @@ func (s *Store) TakeRefunds(ctx context.Context, gateway string, limit int, d ti
 }
 
 // beginRefund counts a try before it is made, so that a crash cannot hide one.
-// The proof of an automatic refund is checked once more before any money moves.
+// The proof of an automatic refund is checked again at every try.
 func (t *txn) beginRefund(id string) (*RefundTry, error) {
 	r, e, err := t.lockRefund(id)
 	if err != nil || r.State != order.RefundApproved {
 		return nil, err
 	}
-	if r.Tries == 0 && r.Automatic && r.Reason == order.LatePayment && e.state != stateClosed {
-		r.State, r.Automatic, r.Detail = order.RefundDue, false, "not sent: the shop has changed the order since it closed"
-		return nil, t.orm.Select("state", "automatic", "detail").Updates(&r).Error
-	}
+	doubted := r.Automatic && r.Reason == order.LatePayment && e.state != stateClosed
 	r.Tries++
-	return &RefundTry{r.refund(), r.Tries == 1}, t.orm.Select("tries").Updates(&r).Error
+	return &RefundTry{r.refund(), r.Tries == 1, doubted}, t.orm.Select("tries").Updates(&r).Error
 }
 
 // SettleRefund records what a gateway said of an approved refund. If state is
@@ -62,7 +62,7 @@ func (s *Store) SettleRefund(ctx context.Context, id string, state order.RefundS
 			}
 			r.State, r.Detail, r.UpdatedAt = state, clip(detail), t.now
 			r.NextAt = t.now.Add(max(minPause, retryPause(r.Tries, 5*s.cfg.RetryMax)))
-			if state != order.RefundApproved {
+			if state == order.RefundSucceeded || state == order.RefundFailed {
 				t.emitRefund(order.EventType("refund."+state), e, r)
 				t.retryAfterRefund(e)
 				t.onCommit(s.cfg.Metrics.Refunds.WithLabelValues(string(state)).Inc)

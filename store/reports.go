@@ -84,8 +84,10 @@ func (s *Store) watch(ctx context.Context, watches []watch) error {
 			for _, w := range watches {
 				switch e := locked.byKey[w.key]; {
 				case err != nil:
-				case e == nil:
+				case locked.busy[w.key]:
 					w.err = errOrderBusy()
+				case e == nil:
+					w.err = errNoOrder(w.OrderNo)
 				case w.Kind == broker.Attempted:
 					w.err, err = nil, t.saveAttempt(e, w.Attempt)
 				}

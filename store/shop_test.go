@@ -20,14 +20,14 @@ import (
 	"github.com/lapse/lapse/store"
 )
 
-func shopRig(t *testing.T, schema, file string) *rig {
+func shopRig(t *testing.T, schema, file string, tweaks ...tweak) *rig {
 	t.Parallel()
 	address := testenv.MySQL(t)
 	_, err := testenv.OpenMySQL(t, address).Exec("SET sql_mode = ''; " + schema)
 	noError(t, err)
 	shop, err := mapping.Parse("shop.yaml", []byte("time_zone: America/New_York\n"+file))
 	noError(t, err)
-	return newRig(t, address, func(c *store.Config) { c.Shop = shop })
+	return newRig(t, address, append(tweaks, func(c *store.Config) { c.Shop = shop })...)
 }
 
 func (r *rig) sweep() error {
@@ -71,17 +71,19 @@ stock: {table: stock, key: id, release: {locked: subtract}}`,
 			pay:    "UPDATE orders o, stock s SET o.status = 'PAID', s.locked = s.locked - 2 WHERE o.id = '%d' AND o.touched = '2099-01-01'", cancel: "UPDATE orders SET status = 'CLOSED' WHERE id = '%d' AND touched = '2099-01-01'",
 			release: "UPDATE stock SET locked = locked - 2", returned: "SELECT 30 - locked DIV 2 - (SELECT COUNT(*) FROM orders WHERE status = 'PAID') FROM stock",
 		},
-		"lines and one buyer's points": {
+		"lines, coupons and one buyer's points": {
 			schema: "CREATE TABLE `order` (id BINARY(16) PRIMARY KEY, sn VARCHAR(9), `key` INT, state ENUM('new','waiting','paid','off'), made BIGINT);" +
 				`CREATE TABLE line (order_id BINARY(16), sku INT); CREATE TABLE sku (id INT PRIMARY KEY, sale INT); INSERT INTO sku VALUES (1, 0);
-				CREATE TABLE buyer (id INT PRIMARY KEY, points INT); INSERT INTO buyer VALUES (7, 0)`,
+				CREATE TABLE buyer (id INT PRIMARY KEY, points INT); INSERT INTO buyer VALUES (7, 0);
+				CREATE TABLE coupon (order_id BINARY(16) PRIMARY KEY, used BOOL)`,
 			file: `orders: {table: order, key: id, number: sn, created_at: made, status: {column: state, unpaid: [new, waiting], closed: "off"}}
 lines: {table: line, order: order_id, sku: sku}
 stock: {table: sku, key: id, release: {sale: add}}
-on_close: ["UPDATE buyer SET points = points + 1 WHERE id = :order.key"]`,
-			insert: "INSERT INTO `order` VALUES (UNHEX(LPAD(%[1]d, 32, 'f')), 'N%[1]d', 7, 1 + %[1]d MOD 2, 1700000000); INSERT INTO line VALUES (UNHEX(LPAD(%[1]d, 32, 'f')), 1)",
-			pay:    "UPDATE `order` SET state = 'paid' WHERE id = UNHEX(LPAD(%d, 32, 'f')) AND state < 3", cancel: "UPDATE `order` SET state = 'off' WHERE id = UNHEX(LPAD(%d, 32, 'f')) AND state < 3",
-			release: "UPDATE buyer SET points = points + 1; UPDATE sku SET sale = sale + 1", returned: "SELECT IF(points = sale, sale, -1) FROM buyer, sku",
+on_close: ["UPDATE buyer SET points = points + 1 WHERE id = :order.key", "UPDATE coupon SET used = 0 WHERE order_id = :key"]`,
+			insert: "INSERT INTO `order` VALUES (UNHEX(LPAD(%[1]d, 32, 'f')), 'N%[1]d', 7, 1 + %[1]d MOD 2, 1700000000); INSERT INTO line VALUES (UNHEX(LPAD(%[1]d, 32, 'f')), 1);" +
+				"INSERT INTO coupon VALUES (UNHEX(LPAD(%[1]d, 32, 'f')), 1)",
+			pay: "UPDATE `order` SET state = 'paid' WHERE id = UNHEX(LPAD(%d, 32, 'f')) AND state < 3", cancel: "UPDATE `order` SET state = 'off' WHERE id = UNHEX(LPAD(%d, 32, 'f')) AND state < 3",
+			release: "UPDATE buyer SET points = points + 1; UPDATE sku SET sale = sale + 1", returned: "SELECT IF(points = sale AND (SELECT SUM(NOT used) FROM coupon) = (SELECT COUNT(*) FROM lapse_close_log), sale, -1) FROM buyer, sku",
 		},
 		"bookings, guarded by version": {
 			schema: "CREATE TABLE bookings (id INT PRIMARY KEY, state INT, until_ms BIGINT, version INT)",

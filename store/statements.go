@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lapse/lapse/internal/mapping"
 	"github.com/lapse/lapse/order"
@@ -45,12 +46,27 @@ func (t *tables) bind(statement mapping.Statement, row orderRow, payment order.P
 // runStatements runs on_close or on_paid for one order.
 func (t *txn) runStatements(statements []mapping.Statement, e *entry, payment order.Payment) error {
 	for _, statement := range statements {
+		if err := t.checkPace(len(t.entries)); err != nil {
+			return err
+		}
 		if _, err := t.exec(t.tables.bind(statement, e.orderRow, payment)); err != nil {
 			return &blame{[]string{e.key}, fmt.Errorf("%s: %w", statement.Source, err)}
 		}
 	}
 	return nil
 }
+
+// checkPace fails a batch in which a shop's statements, which run once for each
+// order, have taken so long that it should be split. Left to its time-out it
+// would look like a fault of the server, and come again whole for ever.
+func (s session) checkPace(orders int) error {
+	if deadline, ok := s.ctx.Deadline(); ok && orders > 1 && time.Until(deadline) < txTimeout-slowBatch {
+		return order.Errorf(order.ErrBusy, "the mapping's statements are too slow for a batch of %d orders", orders)
+	}
+	return nil
+}
+
+const slowBatch = 2 * time.Second
 
 // shopAttempts runs the mapping's attempts query for one order.
 func (s session) shopAttempts(e *entry) (attempts []order.Attempt, err error) {

@@ -156,7 +156,7 @@ func (t *txn) moveStock(entries []*entry, counters []mapping.Counter) error {
 		}
 	}
 	if len(blocked) > 0 {
-		return &blame{blocked, errOrderBusy()}
+		return &blame{blocked, order.Errorf(order.ErrBusy, "another transaction holds the stock row of one of its SKUs")}
 	}
 	return t.updateStock(rows, counters)
 }

@@ -15,7 +15,8 @@ const (
 	stateUnpaid state = iota
 	statePaid
 	stateClosed // it has the closed or the cancelled value
-	stateOther  // the shop ended it in some other way, or only_when leaves it out
+	stateOther  // the shop ended it in some other way
+	stateHidden // it is unpaid and only_when leaves it out, so to lapse it is not there
 )
 
 func (s state) status() order.Status {
@@ -42,6 +43,7 @@ type tables struct {
 	*mapping.Tables
 	unpaid     query // the guard of every change
 	state      query // an expression that gives a state
+	visible    query // the condition that the state is not stateHidden
 	fields     []field
 	params     []*mapping.Column // what the shop's statements bind
 	orderIndex string            // the unique index on the order key
@@ -73,7 +75,9 @@ func describe(s session, described *mapping.Tables) (*tables, error) {
 	}
 	t.state = sqlf("CASE WHEN ").add(t.unpaid).then(" THEN ? WHEN ", int(stateUnpaid)).
 		add(oneOf(o.Status, []string{o.Closed, o.Cancelled})).then(" THEN ? WHEN ", int(stateClosed)).
-		add(paid).then(" THEN ? ELSE ? END", int(statePaid), int(stateOther))
+		add(paid).then(" THEN ? WHEN ", int(statePaid)).
+		add(oneOf(o.Status, o.Unpaid)).then(" THEN ? ELSE ? END", int(stateHidden), int(stateOther))
+	t.visible = t.state.then(" <> ?", int(stateHidden))
 	t.describeFields()
 	if described.Bundled {
 		return t, nil

@@ -67,6 +67,9 @@ func (w *worker) refund(ctx context.Context, try store.RefundTry) (state order.R
 		err = call("query_refund", w.Adapter.QueryRefund)
 	}
 	if err == nil && answer.State == gateway.RefundNotFound {
+		if try.Doubted {
+			return order.RefundDue, "stopped: the shop has changed the order since it closed"
+		}
 		err = call("refund", w.Adapter.Refund)
 	}
 	switch {

@@ -76,10 +76,15 @@ func (w *worker) work(running context.Context, claim *store.Claim) {
 	ctx, stop := loop.Linger(running, stopGrace)
 	defer stop()
 	var job *store.CloseJob
+	taken := w.closer.store.Now()
 	err := w.slots.Acquire(running, 1)
 	if err == nil {
 		job, err = w.fence(ctx, claim)
 		w.slots.Release(1)
+	}
+	if err == nil && job != nil && job.Unclear == "" {
+		// The claim may be old, and a payment or an attempt may have queued since.
+		_, err = w.closer.gate.pass(running, taken)
 	}
 	if err == nil && job != nil {
 		if err = w.closer.closes.Do(ctx, job); err == nil && job.Outcome == store.Busy {

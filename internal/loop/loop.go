@@ -23,6 +23,8 @@ type Loop struct {
 	// Gap is the least time between the starts of two passes that leave nothing
 	// behind. It lets work gather under load and costs nothing when idle.
 	Gap time.Duration
+	// Retry is the pause after a failure, for a pass too costly to repeat at once.
+	Retry time.Duration
 }
 
 // Run runs pass until ctx ends.
@@ -37,7 +39,7 @@ func (l Loop) Run(ctx context.Context, pass Pass) {
 		fault.Report(err)
 		switch {
 		case err != nil:
-			Sleep(ctx, retryPause)
+			Sleep(ctx, max(l.Retry, retryPause))
 		case !more:
 			select {
 			case <-ctx.Done():

@@ -92,7 +92,7 @@ CREATE TABLE IF NOT EXISTS lapse_inbox (
   id          BIGINT          NOT NULL AUTO_INCREMENT PRIMARY KEY,
   order_no    VARBINARY(255)  NOT NULL,
   kind        VARBINARY(32)   NOT NULL,
-  body        BLOB,
+  body        MEDIUMBLOB,
   received_at BIGINT          NOT NULL,
   next_at     BIGINT          NOT NULL DEFAULT 0,
   detail      VARBINARY(512)  NOT NULL DEFAULT '',
