@@ -40,12 +40,14 @@ func cases() []benchCase {
 		}
 		return entries
 	}
-	targets := func(t ...report.Target) []report.Target { return t }
 	named := func(name, title string, t ...report.Target) report.Case {
 		return report.Case{Name: name, Title: title, Targets: t}
 	}
 	punctual := func(name, title string, p99 time.Duration) report.Case {
-		return report.Case{Name: name, Title: title, Plotted: true, Targets: targets(report.NoneEarly(), report.P99Under(p99))}
+		// A delay says little if the load was not kept up.
+		c := named(name, title, report.NoneEarly(), report.P99Under(p99), report.ShareOfAllowed(0.95, "the load's rate"))
+		c.Plotted = true
+		return c
 	}
 	return []benchCase{
 		{
@@ -76,11 +78,11 @@ func cases() []benchCase {
 			steady{rate: 200, length: 24 * time.Second, shortest: time.Second, longest: 20 * time.Second}.measure, beside(),
 		},
 		{
-			named("gateway-rate", "A 50 ms gateway, 500 calls a second and 32 at once", report.ShareOfAllowed(0.9)),
+			named("gateway-rate", "A 50 ms gateway, 500 calls a second and 32 at once", report.ShareOfAllowed(0.9, "what the limits allow")),
 			slowGateway{rate: 500, concurrency: 32}.measure, []entry{lapse(2000)},
 		},
 		{
-			named("gateway-concurrency", "A 50 ms gateway, 32 calls at once and no rate limit", report.ShareOfAllowed(0.9)),
+			named("gateway-concurrency", "A 50 ms gateway, 32 calls at once and no rate limit", report.ShareOfAllowed(0.9, "what the limits allow")),
 			slowGateway{concurrency: 32}.measure, []entry{lapse(2500)},
 		},
 		{

@@ -74,7 +74,7 @@ func (s steady) measure(ctx context.Context, t *trial) (run report.Run, err erro
 			return report.Run{}, err
 		}
 		run := report.NewRun(seen.delays, seen.gaps)
-		run.Rate = float64(orders) / created.Seconds()
+		run.Rate, run.Allowed = float64(orders)/created.Seconds(), float64(s.rate)
 		if t.lapse != nil {
 			if _, err := t.lapse.events.await(ctx, run.Orders); err != nil {
 				return run, err

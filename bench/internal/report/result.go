@@ -46,7 +46,7 @@ type Result struct {
 type Run struct {
 	Orders     int
 	Rate       float64 // orders a second
-	Allowed    float64 // the rate that a gateway's limits permit
+	Allowed    float64 // the most that the load or a gateway's limits permit
 	Delays     Quantiles
 	PollGap    time.Duration // the median time between two looks at the database
 	LastEvent  time.Duration // from the deadline until the last event was delivered

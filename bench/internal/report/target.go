@@ -45,9 +45,9 @@ func ShareOfCase(want float64, name string) Target {
 	}}
 }
 
-// ShareOfAllowed wants a share of the rate that the gateway's limits permit.
-func ShareOfAllowed(want float64) Target {
-	return Target{fmt.Sprintf("%.0f%% of what the limits allow", 100*want), func(lapse Result, _ Results) (string, bool) {
+// ShareOfAllowed wants a share of each run's Allowed, which what describes.
+func ShareOfAllowed(want float64, what string) Target {
+	return Target{fmt.Sprintf("%.0f%% of %s", 100*want, what), func(lapse Result, _ Results) (string, bool) {
 		share := lapse.median(func(r Run) float64 { return r.Rate / r.Allowed })
 		return percent(share), share >= want
 	}}
