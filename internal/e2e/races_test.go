@@ -1,0 +1,120 @@
+package e2e
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/internal/sandbox"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+const races = 10_000
+
+// race has buyers pay within 50 ms of their deadlines, and returns the gateway's
+// records of them. On a busy machine lapse would lose every such race, so a few
+// more buyers go by the close itself, and pay just before it or just after.
+func (s *site) race(pay func(p *process, number string)) []sandbox.Record {
+	const wave, spacing = 100, 2 * time.Millisecond
+	s.watchSandbox(s.sandbox.ServeHTTP) // without the fake's record of every request
+	p := s.spawn()
+	p.awaitReady("rabbitmq")
+	early, late := numbered("before", 50), numbered("after", 50)
+	s.sandbox.BeforeClose(func(number string) {
+		if strings.HasPrefix(number, "before") {
+			pay(p, number)
+		}
+	})
+	s.create(soon, slices.Concat(early, late)...)
+	s.awaitAllEnded()
+	concurrently(late, func(_ int, number string) { pay(p, number) })
+
+	var buyers sync.WaitGroup
+	for numbers := range slices.Chunk(numbered("A", races), wave) {
+		next := time.After(wave * spacing)
+		first := fromNow(1500 * time.Millisecond)
+		jobs := make([]*store.CreateJob, len(numbers))
+		for i, number := range numbers {
+			jobs[i] = &store.CreateJob{Request: order.Request{
+				Number: number, Items: []order.Item{{SKU: sku, Quantity: 1}}, ExpiresAt: first.Add(time.Duration(i) * spacing),
+			}}
+		}
+		must(s.t, s.app.Store.Create(s.t.Context(), jobs))
+		for _, job := range jobs {
+			must(s.t, job.Err)
+			buyers.Go(func() {
+				time.Sleep(time.Until(job.Request.ExpiresAt.UTC()) - 50*time.Millisecond + rand.N(100*time.Millisecond))
+				pay(p, job.Request.Number)
+			})
+		}
+		<-next
+	}
+	buyers.Wait()
+	s.awaitAllEnded()
+	s.awaitCount("lapse_inbox", 0)
+	s.awaitCount("lapse_refunds WHERE state <> 'succeeded'", 0)
+
+	buyersWon, lapseWon := s.count("lapse_orders WHERE status = 'paid'"), s.count("lapse_close_log")
+	s.t.Logf("of %d races by the clock, buyers won %d and lapse %d", races, buyersWon-len(early), lapseWon-len(late))
+	if buyersWon < len(early) || lapseWon < len(late) {
+		s.t.Error("one side won too few")
+	}
+	s.wantStock(0, int64(buyersWon))
+	records := s.sandbox.Records()
+	same(s.t, "orders that the gateway knows", len(records), races+len(early)+len(late))
+	return records
+}
+
+func (s *site) statuses() map[string]order.Status {
+	rows, err := s.db.Query("SELECT order_no, status FROM lapse_orders")
+	must(s.t, err)
+	defer rows.Close()
+	statuses := map[string]order.Status{}
+	for rows.Next() {
+		var number string
+		var status order.Status
+		must(s.t, rows.Scan(&number, &status))
+		statuses[number] = status
+	}
+	must(s.t, rows.Err())
+	return statuses
+}
+
+func TestBuyerWhoPaysAtTheDeadlineIsNeverRefunded(t *testing.T) {
+	s := rabbitSite(t)
+	records := s.race(func(p *process, number string) {
+		// Most notifications are lost.
+		if _, ok := s.sandbox.Pay(number, price); ok && rand.N(4) == 0 {
+			p.announce(s.gateway, gateway.Trade{OrderNo: number})
+		}
+	})
+	statuses := s.statuses()
+	for _, r := range records {
+		if got := statuses[r.OrderNo]; got == order.Unpaid || (got == order.Paid) != (len(r.Payments) == 1) {
+			t.Fatalf("%s is %s, and the gateway has %+v", r.OrderNo, got, r)
+		}
+	}
+	same(t, "refunds", s.count("lapse_refunds"), 0)
+}
+
+func TestWithTheFenceDefeatedEachPaymentPaysOrIsRefundedOnce(t *testing.T) {
+	s := rabbitSite(t)
+	s.cfg.AutoRefund = true
+	records := s.race(func(p *process, number string) {
+		s.sandbox.ForcePay(number, price)
+		p.announce(s.gateway, gateway.Trade{OrderNo: number})
+	})
+	statuses := s.statuses()
+	for _, r := range records {
+		got := statuses[r.OrderNo]
+		refunded := len(r.Refunds) == 1 && r.Refunds[0].PaymentID == r.Payments[0].ID && r.Refunds[0].Amount == price
+		if right := got == order.Paid && len(r.Refunds) == 0 || got == order.Closed && refunded; !right {
+			t.Fatalf("%s is %s, and the gateway has %+v", r.OrderNo, got, r)
+		}
+	}
+}
