@@ -26,7 +26,7 @@ func (w *worker) fence(ctx context.Context, claim *store.Claim) (*store.CloseJob
 	for _, attempt := range claim.Attempts {
 		asked := w.closer.store.Now()
 		answer, err := w.closeTrade(ctx, gateway.Trade{OrderNo: claim.OrderNo, Ref: attempt.Ref})
-		if errors.Is(err, errNotAsked) || ctx.Err() != nil {
+		if errors.Is(err, errNotAsked) && !w.givenUp() || ctx.Err() != nil {
 			return nil, cmp.Or(ctx.Err(), err)
 		}
 		words := w.describe(attempt, answer, err)

@@ -33,7 +33,8 @@ type guard struct {
 	slots     *semaphore.Weighted // one for each order or refund whose calls are under way
 	rate      *rate.Limiter
 	breaker   *gobreaker.TwoStepCircuitBreaker[struct{}]
-	throttled atomic.Pointer[time.Time] // no calls until then
+	throttled atomic.Pointer[time.Time]  // no calls until then
+	downSince *atomic.Pointer[time.Time] // nil while the breaker is closed
 }
 
 func newGuard(g Gateway, cfg Config) *guard {
@@ -45,8 +46,9 @@ func newGuard(g Gateway, cfg Config) *guard {
 	if g.Adapter != nil {
 		open.WithLabelValues(g.Name).Set(0)
 	}
+	downSince := new(atomic.Pointer[time.Time])
 	return &guard{
-		Gateway: g, metrics: cfg.Metrics, slots: semaphore.NewWeighted(int64(g.Concurrency)),
+		Gateway: g, downSince: downSince, metrics: cfg.Metrics, slots: semaphore.NewWeighted(int64(g.Concurrency)),
 		// The burst makes up for timers that fire late, and is too small to notice.
 		rate: rate.NewLimiter(limit, max(1, int(g.Rate/20))),
 		breaker: gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
@@ -56,9 +58,11 @@ func newGuard(g Gateway, cfg Config) *guard {
 			OnStateChange: func(_ string, from, to gobreaker.State) {
 				switch {
 				case from == gobreaker.StateClosed:
+					downSince.Store(new(time.Now()))
 					open.WithLabelValues(g.Name).Set(1)
 					cfg.Logger.Warn("the gateway keeps failing; its orders are held, and it is probed until it answers", "gateway", g.Name)
 				case to == gobreaker.StateClosed:
+					downSince.Store(nil)
 					open.WithLabelValues(g.Name).Set(0)
 					cfg.Logger.Info("the gateway answers again", "gateway", g.Name)
 				}

@@ -44,6 +44,13 @@ func (w *worker) pass(ctx context.Context) (more bool, err error) {
 	return len(claims) == w.step, err
 }
 
+// givenUp reports whether the open breaker counts as each order's unclear answer.
+// Without that, closing blind through an outage would go at the pace of the probes.
+func (w *worker) givenUp() bool {
+	since, cfg := w.downSince.Load(), &w.closer.cfg
+	return cfg.CloseBlind && since != nil && time.Since(*since) >= cfg.HoldLimit && w.throttledFor() == 0
+}
+
 // take leases a few claims once there is room for them, and starts on them.
 func (w *worker) take(ctx context.Context) ([]*store.Claim, error) {
 	if err := w.room.Acquire(ctx, int64(w.step)); err != nil {
@@ -53,7 +60,7 @@ func (w *worker) take(ctx context.Context) ([]*store.Claim, error) {
 	var err error
 	probing := w.breaker.State() == gobreaker.StateHalfOpen
 	switch {
-	case w.resting():
+	case w.resting() && !w.givenUp():
 	case probing:
 		claims, err = w.closer.store.TakeClaims(ctx, w.Name, 1, w.lease(), true)
 		defer w.inHand.Wait()
@@ -87,15 +94,26 @@ func (w *worker) work(running context.Context, claim *store.Claim) {
 		_, err = w.closer.gate.pass(running, taken)
 	}
 	if err == nil && job != nil {
-		if err = w.closer.closes.Do(ctx, job); err == nil && job.Outcome == store.Busy {
-			err = order.ErrBusy
+		err = w.commit(ctx, job)
+	}
+	if err == nil {
+		w.fault.Report(nil)
+		return
+	}
+	ctx, stopReturning := loop.Linger(ctx, time.Second)
+	defer stopReturning()
+	w.giveBack(ctx, claim, err, running.Err() != nil)
+}
+
+// commit waits a little for a busy row, since giving the claim back would cost
+// the gateway's answers.
+func (w *worker) commit(ctx context.Context, job *store.CloseJob) error {
+	return store.WhileBusy(ctx, func() error {
+		if err := w.closer.closes.Do(ctx, job); err != nil || job.Outcome != store.Busy {
+			return err
 		}
-	}
-	if err != nil {
-		ctx, stop := loop.Linger(ctx, time.Second)
-		defer stop()
-		w.giveBack(ctx, claim, err, running.Err() != nil)
-	}
+		return order.ErrBusy
+	})
 }
 
 func (w *worker) giveBack(ctx context.Context, claim *store.Claim, why error, stopping bool) {
