@@ -1,0 +1,65 @@
+package lapse_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lapse/lapse"
+	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/internal/testenv"
+	"github.com/lapse/lapse/order"
+)
+
+func TestScheduleRefusesABadNumberAndSparesTheTransaction(t *testing.T) {
+	tx, err := testenv.OpenMySQL(t, testenv.MySQL(t)).Begin()
+	check(err)
+	for _, number := range []string{"", strings.Repeat("9", order.MaxNameBytes+1)} {
+		if err := lapse.Schedule(t.Context(), tx, number); !errors.Is(err, order.ErrInvalid) {
+			t.Errorf("scheduling %q: %v", number, err)
+		}
+	}
+	if err := tx.Commit(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestOpenNamesTheSettingAtFault(t *testing.T) {
+	for name, spoil := range map[string]func(*lapse.Config){
+		"LAPSE_TIMEOUT": func(c *lapse.Config) { c.Timeout = time.Millisecond },
+		"LAPSE_GATEWAY": func(c *lapse.Config) { c.Gateway = "wallet" },
+		"Gateways":      func(c *lapse.Config) { c.Gateways = map[string]gateway.Gateway{"wallet": nil} },
+	} {
+		config, remove := scratchConfig()
+		spoil(&config)
+		if _, err := lapse.Open(t.Context(), config); !errors.Is(err, order.ErrInvalid) || !strings.Contains(err.Error(), name) {
+			t.Errorf("with a bad %s: %v", name, err)
+		}
+		remove()
+	}
+}
+
+func TestOrderTakesChangesOnlyUntilItIsCancelled(t *testing.T) {
+	config, remove := scratchConfig()
+	defer remove()
+	config.Gateways = map[string]gateway.Gateway{"wallet": wallet{}}
+	service, stop := start(config)
+	defer stop()
+	ctx, later := t.Context(), order.At(time.Now().Add(time.Hour))
+
+	_, err := service.Create(ctx, order.Request{Number: "A1"})
+	check(err)
+	check(service.MoveDeadline(ctx, "A1", later))
+	if o, err := service.Cancel(ctx, "A1"); err != nil || o.CloseReason != order.Cancelled || o.ExpiresAt != later {
+		t.Errorf("cancelling: %+v, %v", o, err)
+	}
+	for _, err := range []error{service.MoveDeadline(ctx, "A1", later+1), service.AddAttempt(ctx, "A1", order.Attempt{Gateway: "wallet"})} {
+		if !errors.Is(err, order.ErrConflict) {
+			t.Errorf("changing a closed order: %v", err)
+		}
+	}
+	if outcome, err := service.Pay(ctx, order.Payment{OrderNo: "A1", ID: "P1"}); outcome != order.OutcomeRefundDue {
+		t.Errorf("paying a closed order: %q, %v", outcome, err)
+	}
+}
