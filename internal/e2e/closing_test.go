@@ -11,6 +11,7 @@ import (
 	"github.com/lapse/lapse/internal/app"
 	"github.com/lapse/lapse/internal/gatewaytest"
 	"github.com/lapse/lapse/internal/sandbox"
+	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
 )
 
@@ -213,4 +214,18 @@ func TestCloseBlindWaitsOutTheHoldLimit(t *testing.T) {
 		t.Errorf("closed blind after %s", o.ClosedAt.Sub(o.ExpiresAt))
 	}
 	same(t, "closes logged as blind", s.count("lapse_close_log WHERE note LIKE 'closed blind%'"), 1)
+}
+
+func TestCloseBlindDoesNotWaitForAProbeOfEachOrder(t *testing.T) {
+	s := rabbitSite(t)
+	s.cfg.CloseBlind, s.cfg.HoldLimit, s.cfg.RetryMax = true, time.Second, time.Second
+	s.start()
+	s.sandbox.SetFault(sandbox.All, sandbox.Fault{Status: http.StatusBadGateway})
+	const orders = 200
+	s.create(soon, numbered("A", orders)...)
+	testenv.Eventually(t, "all close", func() bool { return s.count("lapse_close_log WHERE note LIKE 'closed blind%'") == orders })
+	same(t, "closed within the hold limit", s.count("lapse_close_log WHERE closed_at < due_at + 1000"), 0)
+	if calls := len(s.gateway.Requests()); calls >= orders {
+		t.Errorf("%d calls to a gateway that is down", calls)
+	}
 }

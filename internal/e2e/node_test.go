@@ -72,6 +72,7 @@ func serve(t *testing.T, dir, address string, env []string, args ...string) *pro
 	must(t, err)
 	p := &process{instance: newInstance(t), cmd: exec.Command(binary, append([]string{"serve"}, args...)...), exited: make(chan struct{})}
 	p.url, p.cmd.Dir, p.cmd.Env, p.cmd.Stderr = "http://"+address, dir, append(env, "LAPSE_LISTEN="+address), &p.log
+	p.cmd.SysProcAttr = childAttributes()
 	must(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // exitCode reports it

@@ -29,7 +29,7 @@ const (
 func (s *site) wantCrowdEnded(by order.ClosedBy) {
 	t := s.t
 	s.awaitCount("lapse_orders WHERE status <> 'unpaid'", crowd)
-	statuses := s.statuses()
+	statuses, repeats := s.statuses(), 0
 	for i, number := range numbered("A", crowd) {
 		want, calls := order.Closed, sandbox.Calls{Query: 1, Close: 1}
 		switch i % fates {
@@ -38,9 +38,14 @@ func (s *site) wantCrowdEnded(by order.ClosedBy) {
 		case paidSilently:
 			want, calls = order.Paid, sandbox.Calls{Query: 1}
 		}
-		if got := s.sandbox.Record(number).Calls; statuses[number] != want || got != calls {
+		got := s.sandbox.Record(number).Calls
+		if repeats += got.Query - calls.Query; statuses[number] != want || got.Close != calls.Close || got.Query < calls.Query {
 			t.Fatalf("%s is %s after the calls %+v; want %s after %+v", number, statuses[number], got, want, calls)
 		}
+	}
+	// A worker that cannot get at a row for seconds hands its claim back, and the next asks again.
+	if t.Logf("%d queries were repeated", repeats); repeats > crowd/20 {
+		t.Error("instances repeat each other's calls")
 	}
 	same(t, "cancelled", s.count("lapse_close_log WHERE reason = 'cancelled'"), crowd/fates)
 	same(t, "timed out", s.count("lapse_close_log WHERE reason = 'timeout' AND closed_by = '"+string(by)+"'"), crowd/fates)

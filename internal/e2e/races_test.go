@@ -2,39 +2,63 @@ package e2e
 
 import (
 	"math/rand/v2"
+	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/internal/sandbox"
+	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
 	"github.com/lapse/lapse/store"
 )
 
 const races = 10_000
 
+// raceSite is for a test that runs alone, which gives lapse its best chance.
+func raceSite(t *testing.T) *site {
+	s := newSite(t)
+	s.cfg.AMQPURL, s.cfg.Prefix = testenv.AMQP(t)
+	return s
+}
+
 // race has buyers pay within 50 ms of their deadlines, and returns the gateway's
-// records of them. On a busy machine lapse would lose every such race, so a few
-// more buyers go by the close itself, and pay just before it or just after.
+// records of them. On a busy machine lapse loses every such race, so more buyers
+// go by lapse's own calls: they pay moments after its query, or just before its
+// close takes effect, or after the order has closed.
 func (s *site) race(pay func(p *process, number string)) []sandbox.Record {
 	const wave, spacing = 100, 2 * time.Millisecond
-	s.watchSandbox(s.sandbox.ServeHTTP) // without the fake's record of every request
+	prompted, early, late := numbered("prompted", 500), numbered("early", 50), numbered("late", 50)
+	var (
+		buyers  sync.WaitGroup
+		serving atomic.Pointer[process]
+		queried sync.Map
+	)
+	s.watchSandbox(func(w http.ResponseWriter, r *http.Request) {
+		s.sandbox.ServeHTTP(w, r)
+		if number := path.Base(r.URL.Path); strings.HasPrefix(number, "prompted") {
+			if _, again := queried.LoadOrStore(number, true); !again {
+				buyers.Go(func() { time.Sleep(rand.N(20 * time.Millisecond)); pay(serving.Load(), number) })
+			}
+		}
+	})
 	p := s.spawn()
+	serving.Store(p)
 	p.awaitReady("rabbitmq")
-	early, late := numbered("before", 50), numbered("after", 50)
 	s.sandbox.BeforeClose(func(number string) {
-		if strings.HasPrefix(number, "before") {
+		if strings.HasPrefix(number, "early") {
 			pay(p, number)
 		}
 	})
-	s.create(soon, slices.Concat(early, late)...)
+	s.create(soon, slices.Concat(prompted, early, late)...)
 	s.awaitAllEnded()
 	concurrently(late, func(_ int, number string) { pay(p, number) })
 
-	var buyers sync.WaitGroup
 	for numbers := range slices.Chunk(numbered("A", races), wave) {
 		next := time.After(wave * spacing)
 		first := fromNow(1500 * time.Millisecond)
@@ -59,14 +83,15 @@ func (s *site) race(pay func(p *process, number string)) []sandbox.Record {
 	s.awaitCount("lapse_inbox", 0)
 	s.awaitCount("lapse_refunds WHERE state <> 'succeeded'", 0)
 
-	buyersWon, lapseWon := s.count("lapse_orders WHERE status = 'paid'"), s.count("lapse_close_log")
-	s.t.Logf("of %d races by the clock, buyers won %d and lapse %d", races, buyersWon-len(early), lapseWon-len(late))
-	if buyersWon < len(early) || lapseWon < len(late) {
-		s.t.Error("one side won too few")
+	won := func(kind string) int {
+		return s.count("lapse_orders WHERE status = 'paid' AND order_no LIKE '" + kind + "%'")
 	}
-	s.wantStock(0, int64(buyersWon))
+	s.t.Logf("buyers won %d of %d races by the clock, and %d of %d by the query", won("A"), races, won("prompted"), len(prompted))
+	same(s.t, "races won by early buyers", won("early"), len(early))
+	same(s.t, "races won by late buyers", won("late"), 0)
+	s.wantStock(0, int64(won("")))
 	records := s.sandbox.Records()
-	same(s.t, "orders that the gateway knows", len(records), races+len(early)+len(late))
+	same(s.t, "orders that the gateway knows", len(records), races+len(prompted)+len(early)+len(late))
 	return records
 }
 
@@ -86,7 +111,7 @@ func (s *site) statuses() map[string]order.Status {
 }
 
 func TestBuyerWhoPaysAtTheDeadlineIsNeverRefunded(t *testing.T) {
-	s := rabbitSite(t)
+	s := raceSite(t)
 	records := s.race(func(p *process, number string) {
 		// Most notifications are lost.
 		if _, ok := s.sandbox.Pay(number, price); ok && rand.N(4) == 0 {
@@ -103,7 +128,7 @@ func TestBuyerWhoPaysAtTheDeadlineIsNeverRefunded(t *testing.T) {
 }
 
 func TestWithTheFenceDefeatedEachPaymentPaysOrIsRefundedOnce(t *testing.T) {
-	s := rabbitSite(t)
+	s := raceSite(t)
 	s.cfg.AutoRefund = true
 	records := s.race(func(p *process, number string) {
 		s.sandbox.ForcePay(number, price)
