@@ -48,7 +48,7 @@ func (a *App) Attach(ctx context.Context, open func(context.Context, store.Confi
 		return err
 	}
 	a.running.store.Store(a.Store)
-	a.Desk = orders.New(a.Store)
+	a.Desk = orders.New(a.Store, a.Intakes...)
 	return a.checkMapping()
 }
 
@@ -71,8 +71,15 @@ func (a *App) AttachRabbit(ctx context.Context) error {
 	if err != nil || !slices.Contains(topology.Queues, a.Settings.Prefix+".parked") {
 		return err
 	}
-	if err := a.newRabbit(); err != nil {
+	cfg, err := a.rabbitConfig()
+	if err != nil {
 		return err
 	}
+	cfg.Lanes = nil // a visitor sets no timers, and its LAPSE_TIMEOUT must not add a lane
+	if a.Rabbit, err = rabbitmq.New(cfg); err != nil {
+		return err
+	}
+	a.Intakes = append(a.Intakes, a.Rabbit)
+	a.Desk = orders.New(a.Store, a.Intakes...)
 	return a.Rabbit.Check(ctx)
 }
