@@ -1,11 +1,17 @@
 package main
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"github.com/lapse/lapse/order"
 	"github.com/lapse/lapse/store"
 )
 
@@ -16,7 +22,15 @@ func auditCommand() *cobra.Command {
 		Long: `Check stock against orders, and orders against the close log and the payments.
 It reads one snapshot and locks nothing, so it is safe and exact under traffic.`,
 	}
-	return visiting(cmd, func(ctx context.Context, c call) error {
+	repair := cmd.Flags().Bool("repair", false, "show the changes that would mend the differences, and make them if told to")
+	yes := cmd.Flags().Bool("yes", false, "with --repair, make the changes without asking")
+	return controlling(cmd, func(ctx context.Context, c call, why string) error {
+		switch {
+		case *repair:
+			return repairDifferences(ctx, c, *yes, why)
+		case *yes || cmd.Flags().Changed("reason"):
+			return order.Invalid("--repair", "is required with --yes and --reason")
+		}
 		audit, err := c.Store.Audit(ctx)
 		if err != nil {
 			return err
@@ -36,13 +50,77 @@ func auditVerdict(audit store.Audit) error {
 }
 
 func printAudit(p *printer, audit store.Audit) {
-	table(p, audit.Findings, "The audit found no difference.", "KIND\tSKU OR ORDER\tDIFFERENCE", func(f store.Finding) []string {
-		return []string{f.Kind, f.Subject, f.Detail}
-	})
+	table(p, audit.Findings, "The audit found no difference.", "KIND\tSKU OR ORDER\tDIFFERENCE", findingCells)
 	if more := audit.Total - len(audit.Findings); more > 0 {
 		p.line("... and %d more.", more)
 	}
 	for _, note := range audit.Unchecked {
 		p.line("Cannot check: %s.", note)
+	}
+}
+
+func findingCells(f store.Finding) []string { return []string{f.Kind, f.Subject, f.Detail} }
+
+func repairDifferences(ctx context.Context, c call, yes bool, why string) error {
+	repair, err := c.Store.PlanRepair(ctx)
+	if err != nil {
+		return err
+	}
+	if !c.asJSON {
+		printRepair(c.printer, repair)
+	}
+	if err := c.flush(); err != nil {
+		return err
+	}
+	planned := len(repair.Changes) > 0
+	apply := planned && (yes || !c.asJSON && confirm(ctx, "Make these changes?"))
+	if apply {
+		if repair, err = c.Store.ApplyRepair(ctx, repair.Plan, why); err != nil {
+			return err
+		}
+	}
+	err = show(c.printer, repair, func() {
+		if apply {
+			c.line("Made %s.", count(len(repair.Changes), "change"))
+		}
+	})
+	switch left := len(repair.Left) + repair.Unlisted; {
+	case planned && !apply:
+		return errors.New("nothing was changed; repeat with --yes to make the changes")
+	case left > 0:
+		return fmt.Errorf("the repair leaves %s", count(left, "difference"))
+	}
+	return err
+}
+
+func printRepair(p *printer, repair store.Repair) {
+	table(p, repair.Changes, "There is nothing that a repair can change.", "SKU OR ORDER\tCHANGE", func(c store.Change) []string {
+		return []string{c.Subject, c.Detail}
+	})
+	if len(repair.Left) > 0 {
+		p.line("")
+		table(p, repair.Left, "", "NEEDS A PERSON\tSKU OR ORDER\tDIFFERENCE", findingCells)
+	}
+	if repair.Unlisted > 0 {
+		p.line("Another repair will come to %d more.", repair.Unlisted)
+	}
+}
+
+// confirm asks the person at the terminal. With no terminal, the answer is no.
+func confirm(ctx context.Context, question string) bool {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return false
+	}
+	fmt.Fprint(os.Stderr, question, " [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		return answer == "y" || answer == "yes"
+	case <-ctx.Done():
+		return false
 	}
 }

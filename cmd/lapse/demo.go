@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
@@ -90,8 +89,7 @@ func printDemo(p *printer, r demo.Result) {
 		p.line(row, "  "+s.SKU, s.Before, s.Sold, s.Locked, s.Available)
 	}
 	p.line("")
-	ms := func(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
-	p.line("Closed after the deadline by %s (median), %s (p99), %s (worst). Closed early: %d.", ms(r.Delay.Median), ms(r.Delay.P99), ms(r.Delay.Worst), r.Delay.Early)
+	p.line("Closed after the deadline by %s (median), %s (p99), %s (worst). Closed early: %d.", millis(r.Delay.Median), millis(r.Delay.P99), millis(r.Delay.Worst), r.Delay.Early)
 	printAudit(p, r.Audit)
 	for _, difference := range r.Differences {
 		p.line("WRONG: %s", difference)

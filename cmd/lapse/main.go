@@ -61,10 +61,18 @@ func run(ctx context.Context) int {
 		},
 	}
 	root.PersistentFlags().StringVar(&envFile, "env-file", "", "read LAPSE_* settings from this file; the environment wins")
-	root.AddCommand(
-		demoCommand(), serveCommand(), migrateCommand(), initCommand(), reconcileCommand(), auditCommand(),
-		sandboxCommand(), healthCommand(), versionCommand(),
-	)
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	section("Try it:", demoCommand(), sandboxCommand())
+	section("Set it up and run it:", initCommand(), migrateCommand(), doctorCommand(), serveCommand(), reconcileCommand(), healthCommand())
+	section("Operate it:", auditCommand(), orderCommand(), heldCommand(), refundsCommand(), parkedCommand(), policyCommand(),
+		pauseCommand(), resumeCommand(), actionsCommand())
+	root.AddCommand(versionCommand())
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

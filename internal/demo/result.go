@@ -11,6 +11,8 @@ import (
 
 // Result is what the database holds after the sale.
 type Result struct {
+	// Prefix named the database and queues, if they were on servers.
+	Prefix string      `json:"prefix"`
 	Groups []Group     `json:"groups"`
 	Stock  []Stock     `json:"stock"`
 	Delay  Delay       `json:"close_delay"`
@@ -47,7 +49,7 @@ func (r *Result) differs(format string, args ...any) {
 }
 
 func (s *shop) readBack(ctx context.Context, buyers []*buyer) (r Result, err error) {
-	r.Differences = []string{}
+	r.Prefix, r.Differences = s.Settings.Prefix, []string{}
 	r.Groups = []Group{
 		pays:          {Did: "paid"},
 		paysUnheard:   {Did: "paid, and the notification was lost"},

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lapse/lapse/internal/operate"
+	"github.com/lapse/lapse/internal/wire"
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+func (c call) operator() *operate.Operator {
+	return operate.New(operate.Config{Store: c.Store, Desk: c.Desk, Intakes: c.Intakes})
+}
+
+// noReason is recorded for a control that was given none, since the store takes
+// an empty reason for a request of the shop's.
+const noReason = "from the command line"
+
+const maxReasonBytes = 500
+
+// reasonFlag is a --reason that fits the record of actions.
+type reasonFlag string
+
+func (r *reasonFlag) String() string { return string(*r) }
+func (r *reasonFlag) Type() string   { return "text" }
+
+func (r *reasonFlag) Set(text string) error {
+	if text == "" || len(text) > maxReasonBytes {
+		return order.Errorf(order.ErrInvalid, "must be from 1 to %d bytes", maxReasonBytes)
+	}
+	*r = reasonFlag(text)
+	return nil
+}
+
+func withReason(cmd *cobra.Command) *reasonFlag {
+	why := reasonFlag("")
+	cmd.Flags().Var(&why, "reason", "why, for the record of actions")
+	why = noReason
+	return &why
+}
+
+// controlling is visiting for a command that changes something, and so has a --reason.
+func controlling(cmd *cobra.Command, do func(ctx context.Context, c call, why string) error) *cobra.Command {
+	why := withReason(cmd)
+	return visiting(cmd, func(ctx context.Context, c call) error { return do(ctx, c, why.String()) })
+}
+
+// group makes a command that only holds others. Left to itself, cobra would
+// answer a misspelt one with help and exit status 0.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// paged gives a listing its --limit and --after.
+func paged(cmd *cobra.Command) *store.Page {
+	page := &store.Page{}
+	cmd.Flags().IntVar(&page.Limit, "limit", 100, "the most to list, up to 500")
+	cmd.Flags().StringVar(&page.After, "after", "", "go on from where an earlier listing ended")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return checkLimit(page.Limit) }
+	return page
+}
+
+func checkLimit(limit int) error {
+	if limit < 1 || limit > store.BatchSize {
+		return order.Invalid("--limit", "is %d; it must be from 1 to %d", limit, store.BatchSize)
+	}
+	return nil
+}
+
+func (p *printer) more(next string) {
+	if next != "" {
+		p.line("There are more: repeat with --after=%s", next)
+	}
+}
+
+// listed is never nil, so that JSON always has a list.
+func listed[T any](items []T) []T { return append([]T{}, items...) }
+
+// durationFlag reads durations with days too.
+type durationFlag time.Duration
+
+func (d *durationFlag) Type() string { return "duration" }
+
+func (d *durationFlag) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *durationFlag) Set(text string) error {
+	parsed, err := parseDuration(text)
+	*d = durationFlag(parsed)
+	return err
+}
+
+// parseDuration refuses a bare number, which the API takes for seconds and a
+// person may mean as minutes.
+func parseDuration(text string) (time.Duration, error) {
+	if n, err := strconv.ParseFloat(text, 64); err == nil && n != 0 {
+		return 0, fmt.Errorf("%q has no unit; write %sm for minutes or %[2]ss for seconds", text, text)
+	}
+	return wire.ParseDuration(text)
+}
+
+// parseMoment reads a time, or a duration from now such as +10m.
+func parseMoment(field, text string, now order.Time) (at order.Time, err error) {
+	if len(text) > 0 && text[0] == '+' {
+		var d time.Duration
+		d, err = parseDuration(text[1:])
+		at = now.Add(d)
+	} else {
+		at, err = wire.ParseTime(text)
+	}
+	if err != nil {
+		return 0, order.Invalid(field, "%v; or write a time from now, such as +10m", err)
+	}
+	return at, nil
+}

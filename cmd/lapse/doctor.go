@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lapse/lapse/internal/doctor"
+	"github.com/lapse/lapse/order"
+)
+
+func doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check settings, servers, mapping and indexes, and say how to mend each fault",
+		Long: `Check settings, servers, mapping and indexes, and say how to mend each fault.
+It creates and changes nothing, and calls no gateway. Warnings alone leave the exit status 0.`,
+	}
+	return reporting(cmd, func(ctx context.Context, p *printer, _ []string) error {
+		report := doctor.Run(ctx)
+		err := show(p, report, func() {
+			marks := map[doctor.Level]string{doctor.OK: "ok", doctor.Warning: "WARN", doctor.Fault: "FAULT"}
+			for _, check := range report.Checks {
+				if p.line("%-5s  %-10s  %s", marks[check.Level], check.Area, check.Detail); check.Mend != "" {
+					p.line("%17s  %s", "mend:", check.Mend)
+				}
+			}
+			p.line("")
+			p.line("%s, %s.", count(report.Faults, "fault"), count(report.Warnings, "warning"))
+		})
+		for _, check := range report.Checks {
+			switch {
+			case check.Level != doctor.Fault:
+			case !report.BadSettings:
+				return fmt.Errorf("doctor found %s", count(report.Faults, "fault"))
+			case check.Area == "settings", check.Area == "mapping":
+				return order.Errorf(order.ErrInvalid, "%s", check.Detail)
+			}
+		}
+		return err
+	})
+}

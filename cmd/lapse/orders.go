@@ -1,0 +1,174 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/store"
+)
+
+func orderCommand() *cobra.Command {
+	return group("order", "Show an order's story, cancel it or move its deadline",
+		visiting(&cobra.Command{Use: "show ORDER_NO", Short: "Show an order and what has happened to it", Args: cobra.ExactArgs(1)}, showStory),
+		controlling(&cobra.Command{Use: "cancel ORDER_NO", Short: "Close an order now, once its gateways say that it is unpaid", Args: cobra.ExactArgs(1)}, cancelOrder),
+		controlling(&cobra.Command{
+			Use: "deadline ORDER_NO TIME", Short: "Give an order a later or a sooner deadline", Args: cobra.ExactArgs(2),
+			Example: "  lapse order deadline A1001 +30m\n  lapse order deadline A1001 2026-03-01T20:15:00+08:00",
+		}, moveDeadline),
+	)
+}
+
+func showStory(ctx context.Context, c call) error {
+	story, err := c.Store.Story(ctx, c.args[0])
+	if err != nil {
+		return err
+	}
+	return show(c.printer, story, func() {
+		o := story.Order
+		c.line("%s", standing(o))
+		for _, fact := range [][2]string{
+			{"Key", o.Key}, {"Buyer", o.UserID}, {"Items", itemsText(o.Items)}, {"Amount", moneyText(o.Amount, o.Currency)}, {"Gateway", o.Gateway}, {"Policy", o.Policy},
+		} {
+			if fact[1] != "" {
+				c.line("  %-8s %s", fact[0], fact[1])
+			}
+		}
+		c.line("")
+		table(c.printer, story.Steps, "lapse has no record of it.", "WHEN\tWHAT", func(s store.Step) []string { return []string{when(s.At), s.Detail} })
+	})
+}
+
+// standing says in a sentence where an order stands.
+func standing(o order.Order) string {
+	text := fmt.Sprintf("Order %s is %s", o.Number, o.Status)
+	switch closing := o.Closing; {
+	case o.CloseReason != "":
+		return fmt.Sprintf("%s (%s, at %s).", text, o.CloseReason, o.ClosedAt)
+	case closing != nil && closing.Held != "":
+		return fmt.Sprintf("%s, and held: %s.", text, closing.Held)
+	case closing != nil:
+		return fmt.Sprintf("%s, and closes once a running `lapse serve`, or `lapse reconcile`, has asked gateway %s.", text, closing.Gateway)
+	case o.Status == order.Unpaid && o.ExpiresAt != 0:
+		return fmt.Sprintf("%s, with the deadline %s.", text, o.ExpiresAt)
+	}
+	return text + "."
+}
+
+// moneyText leaves an amount in minor units if it has no currency to say how
+// large those are.
+func moneyText(amount *int64, currency string) string {
+	switch {
+	case amount == nil:
+		return ""
+	case currency == "":
+		return fmt.Sprintf("%d minor units", *amount)
+	}
+	return order.FormatMoney(*amount, order.Decimals(currency)) + " " + currency
+}
+
+func (c call) showOrder(o order.Order, err error) error {
+	if err != nil {
+		return err
+	}
+	return show(c.printer, o, func() { c.line("%s", standing(o)) })
+}
+
+func cancelOrder(ctx context.Context, c call, why string) error {
+	// As in the API, a broker that is down does not stop a cancellation.
+	if err := c.AttachRabbit(ctx); errors.Is(err, order.ErrInvalid) {
+		return err
+	} else if err != nil {
+		c.Logger.Warn("cannot look for the order's payment among the queued events", "error", err)
+	}
+	return c.showOrder(c.operator().Cancel(ctx, c.args[0], why))
+}
+
+func moveDeadline(ctx context.Context, c call, why string) error {
+	to, err := parseMoment("TIME", c.args[1], c.Store.Now())
+	if err == nil {
+		err = c.Store.MoveDeadline(ctx, c.args[0], to, why)
+	}
+	if err != nil {
+		return err
+	}
+	return c.showOrder(c.Store.Order(ctx, c.args[0]))
+}
+
+func heldCommand() *cobra.Command {
+	force := controlling(&cobra.Command{
+		Use: "close ORDER_NO", Short: "Close a held order without the word of its gateways, though the buyer may have paid", Args: cobra.ExactArgs(1),
+	}, func(ctx context.Context, c call, why string) error {
+		return c.showOrder(c.operator().ForceClose(ctx, c.args[0], why))
+	})
+	cobra.CheckErr(force.MarkFlagRequired("reason"))
+	return group("held", "List, retry or force-close orders that could not be closed", heldListCommand(), heldRetryCommand(), force)
+}
+
+func heldListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the held orders, and why each is held"}
+	page := paged(cmd)
+	flagged := cmd.Flags().Bool("flagged", false, "only those that want a person")
+	return visiting(cmd, func(ctx context.Context, c call) error {
+		orders, next, err := c.Store.Orders(ctx, store.OrderFilter{Held: true, Flagged: *flagged, Page: *page})
+		if err != nil {
+			return err
+		}
+		result := struct {
+			Orders []order.Order `json:"orders"`
+			Next   string        `json:"next,omitempty"`
+		}{listed(orders), next}
+		return show(c.printer, result, func() {
+			table(c.printer, orders, "No order is held.", "ORDER\tGATEWAY\tSINCE\tTRIES\tFLAGGED\tWHY", func(o order.Order) []string {
+				var closing order.Closing // an order may have ended while the page was read
+				if o.Closing != nil {
+					closing = *o.Closing
+				}
+				return []string{o.Number, closing.Gateway, when(closing.Since), strconv.Itoa(closing.Tries), strconv.FormatBool(closing.Flagged), closing.Held}
+			})
+			c.more(next)
+		})
+	})
+}
+
+func heldRetryCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "retry {ORDER_NO | --all | --gateway NAME}", Short: "Have the service try held orders again now"}
+	all := cmd.Flags().Bool("all", false, "every held order")
+	gateway := cmd.Flags().String("gateway", "", "every order held at this gateway")
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if many := *all || *gateway != ""; len(args) > 1 || many == (len(args) == 1) {
+			return errors.New("give one order number, or --all, or --gateway")
+		}
+		return nil
+	}
+	return controlling(cmd, func(ctx context.Context, c call, why string) (err error) {
+		tally := store.Tally{Changed: 1}
+		if len(c.args) == 1 {
+			err = c.Store.Retry(ctx, c.args[0], why)
+		} else {
+			tally, err = c.Store.RetryHeld(ctx, *gateway, why)
+		}
+		if err != nil {
+			return err
+		}
+		result := struct {
+			Retried int `json:"retried"`
+			Busy    int `json:"busy"`
+		}{tally.Changed, tally.Busy}
+		if err := show(c.printer, result, func() { c.line("%s will be tried again now.", count(tally.Changed, "order")) }); err != nil {
+			return err
+		}
+		return errBusy(tally.Busy)
+	})
+}
+
+func errBusy(orders int) error {
+	if orders > 0 {
+		return fmt.Errorf("other transactions held %s; repeat the command for them", count(orders, "order"))
+	}
+	return nil
+}

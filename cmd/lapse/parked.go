@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lapse/lapse/broker"
+)
+
+func parkedCommand() *cobra.Command {
+	return group("parked", "List or replay incoming events that could not be used", parkedListCommand(), replayCommand())
+}
+
+func parkedListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the oldest parked messages; --json has more of their bodies"}
+	limit := cmd.Flags().Int("limit", 100, "the most to list, up to 500")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return checkLimit(*limit) }
+	return visiting(cmd, func(ctx context.Context, c call) error {
+		if err := c.AttachRabbit(ctx); err != nil {
+			return err
+		}
+		list, err := c.operator().Parked(ctx, *limit)
+		if err != nil {
+			return err
+		}
+		return show(c.printer, list, func() {
+			table(c.printer, list.Messages, "No message is parked.", "ID\tPARKED\tKIND\tREASON\tBODY", func(m broker.Parked) []string {
+				return []string{m.ID, when(m.ParkedAt), m.Kind, m.Reason, fmt.Sprintf("%.80s", m.Body)}
+			})
+			if more := list.Total - len(list.Messages); more > 0 {
+				c.line("... and %d more.", more)
+			}
+		})
+	})
+}
+
+func replayCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "replay {ID... | --all}", Short: "Send parked messages through again; one that is still unusable is parked again"}
+	all := cmd.Flags().Bool("all", false, "the oldest 500")
+	cmd.Args = func(_ *cobra.Command, ids []string) error {
+		if *all == (len(ids) > 0) {
+			return errors.New("give the ids of messages, or --all")
+		}
+		return nil
+	}
+	return controlling(cmd, func(ctx context.Context, c call, why string) error {
+		var result struct {
+			Replayed int `json:"replayed"`
+		}
+		err := c.AttachRabbit(ctx)
+		switch {
+		case err != nil:
+		case *all:
+			result.Replayed, err = c.operator().ReplayAll(ctx, why)
+		default:
+			result.Replayed, err = c.operator().Replay(ctx, c.args, why)
+		}
+		if err == nil {
+			err = show(c.printer, result, func() { c.line("Replayed %s.", count(result.Replayed, "message")) })
+		}
+		if missing := len(c.args) - result.Replayed; err == nil && missing > 0 {
+			return fmt.Errorf("found no parked message for %s", count(missing, "id"))
+		}
+		return err
+	})
+}

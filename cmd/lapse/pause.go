@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lapse/lapse/store"
+)
+
+func pauseCommand() *cobra.Command {
+	return switchCommand("pause", "Stop closing orders, on every instance; payments are still taken", (*store.Store).Pause)
+}
+
+func resumeCommand() *cobra.Command {
+	return switchCommand("resume", "End a pause", (*store.Store).Resume)
+}
+
+func switchCommand(name, short string, set func(s *store.Store, ctx context.Context, gateway, why string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short}
+	gateway := cmd.Flags().String("gateway", "", "only for orders of this gateway")
+	return controlling(cmd, func(ctx context.Context, c call, why string) error {
+		if err := set(c.Store, ctx, *gateway, why); err != nil {
+			return err
+		}
+		pauses, err := c.Store.Pauses(ctx)
+		if err != nil {
+			return err
+		}
+		result := struct {
+			Pauses []store.Pause `json:"pauses"`
+		}{pauses}
+		return show(c.printer, result, func() {
+			if printPauses(c.printer, pauses); len(pauses) == 0 {
+				c.line("Closing is not paused.")
+			}
+		})
+	})
+}
+
+func actionsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "actions", Short: "List what operators did and why, newest first"}
+	page := paged(cmd)
+	return visiting(cmd, func(ctx context.Context, c call) error {
+		actions, next, err := c.Store.Actions(ctx, *page)
+		if err != nil {
+			return err
+		}
+		result := struct {
+			Actions []store.Action `json:"actions"`
+			Next    string         `json:"next,omitempty"`
+		}{listed(actions), next}
+		return show(c.printer, result, func() {
+			table(c.printer, actions, "No operator has done anything.", "WHEN\tACTION\tTARGET\tREASON", func(a store.Action) []string {
+				return []string{when(a.At), a.Action, a.Target, a.Reason}
+			})
+			c.more(next)
+		})
+	})
+}

@@ -1,0 +1,142 @@
+// Package doctor checks a deployment's settings and servers, and says how to mend
+// each fault. It creates and changes nothing, and calls no gateway.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/lapse/lapse/internal/app"
+	"github.com/lapse/lapse/internal/settings"
+	"github.com/lapse/lapse/order"
+)
+
+// Level is how a check came out.
+type Level string
+
+// A Warning is a risk that a shop may choose to run. A Fault is not.
+const (
+	OK      Level = "ok"
+	Warning Level = "warning"
+	Fault   Level = "fault"
+)
+
+// Check is one thing that was looked at.
+type Check struct {
+	Area   string `json:"area"`
+	Level  Level  `json:"level"`
+	Detail string `json:"detail"`
+	Mend   string `json:"mend,omitempty"`
+}
+
+// Report is every check, in the order in which they were made.
+type Report struct {
+	Checks   []Check `json:"checks"`
+	Faults   int     `json:"faults"`
+	Warnings int     `json:"warnings"`
+	// BadSettings means that a setting is wrong in itself, whatever the servers.
+	BadSettings bool `json:"bad_settings"`
+}
+
+// area adds checks to a report under one heading.
+type area struct {
+	*Report
+	name string
+}
+
+func (a area) ok(format string, args ...any) {
+	a.Checks = append(a.Checks, Check{Area: a.name, Level: OK, Detail: fmt.Sprintf(format, args...)})
+}
+
+func (a area) warn(detail, mend string) {
+	a.Checks = append(a.Checks, Check{a.name, Warning, detail, mend})
+	a.Warnings++
+}
+
+func (a area) fault(detail, mend string) {
+	a.Checks = append(a.Checks, Check{a.name, Fault, detail, mend})
+	a.Faults++
+}
+
+func (r *Report) badSetting(err error) {
+	r.BadSettings = true
+	mend := "Correct the setting, and run doctor again for the checks that depend on it."
+	if bad, ok := errors.AsType[*order.Error](err); ok && bad.Field != "" {
+		mend = "Correct " + bad.Field + ", and run doctor again for the checks that depend on it."
+	}
+	area{r, "settings"}.fault(err.Error(), mend)
+}
+
+// Run checks the deployment that the environment describes.
+func Run(ctx context.Context) Report {
+	var r Report
+	s, err := settings.FromEnv()
+	for _, note := range settings.Misspelt() {
+		area{&r, "settings"}.warn(note, "Rename the variable; as it is, it does nothing.")
+	}
+	if err != nil {
+		r.badSetting(err)
+		return r
+	}
+	r.check(ctx, s)
+	return r
+}
+
+func (r *Report) check(ctx context.Context, s settings.Settings) {
+	a, err := app.Prepare(s)
+	if err != nil {
+		r.badSetting(err)
+		return
+	}
+	defer a.Close()
+	checkSettings(area{r, "settings"}, s)
+	checkGateways(area{r, "gateways"}, a)
+	r.checkDatabase(ctx, a)
+	if s.AMQPURL != "" {
+		checkRabbit(ctx, area{r, "rabbitmq"}, a)
+	}
+	if a.Redis != nil {
+		checkRedis(ctx, area{r, "redis"}, a)
+	}
+}
+
+func checkSettings(in area, s settings.Settings) {
+	timers := "in the process"
+	switch {
+	case s.AMQPURL != "":
+		timers = "on RabbitMQ"
+	case s.RedisURL != "":
+		timers = "on Redis"
+	}
+	in.ok("timers are %s, and LAPSE_TIMEOUT is %s", timers, s.Timeout)
+	if err := s.CheckExposure(); err != nil {
+		in.fault(err.Error(), "Set LAPSE_API_TOKEN, or the api role will not start.")
+	}
+	if s.SweepInterval == 0 {
+		in.warn("the sweep is off, so an order whose timer is lost stays unpaid", "Unset LAPSE_SWEEP_INTERVAL, or run `lapse reconcile` from cron.")
+	}
+	if s.CloseBlind {
+		in.warn("an order whose gateway stays unclear closes after the hold limit, though it may be paid", "Unset LAPSE_CLOSE_BLIND to have a person decide.")
+	}
+}
+
+func checkGateways(in area, a *app.App) {
+	var names []string
+	for _, g := range a.Gateways {
+		names = append(names, g.Name)
+	}
+	s := a.Settings
+	if len(names) == 0 {
+		in.warn("no gateway is set, so an order whose payment lapse was not told of will close", "Set LAPSE_GATEWAY and that gateway's own settings.")
+		return
+	}
+	in.ok("configured, and not called by this check: %s", strings.Join(names, ", "))
+	if s.Gateway == order.NoGateway {
+		in.warn("an order that names no gateway closes without any being asked", "Set LAPSE_GATEWAY to one of: "+strings.Join(names, ", ")+".")
+	}
+	if s.HTTP.URL != "" && s.HTTP.Secret == "" {
+		in.warn("requests to the http gateway are not signed, and its notifications are refused", "Set LAPSE_GATEWAY_SECRET; make one with: echo whsec_$(openssl rand -base64 32)")
+	}
+}
