@@ -1,0 +1,123 @@
+# Every instance reports the gauges of the whole deployment, so they are combined
+# with max, never sum. The rules assume one deployment for each Prometheus; for
+# several, add the label that tells them apart to each aggregation.
+groups:
+  - name: lapse
+    rules:
+      - alert: LapseDependencyDown
+        expr: count by (dependency) (lapse_dependency_up == 0)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.dependency }} cannot be reached from {{ $value }} of lapse's instances.
+          runbook: docs/runbook.md#lapsedependencydown
+
+      - alert: LapseGatewayFailing
+        expr: max by (gateway) (lapse_gateway_breaker_open) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Gateway {{ $labels.gateway }} keeps failing, so its orders cannot close.
+          runbook: docs/runbook.md#lapsegatewayfailing
+
+      - alert: LapseOrdersOverdue
+        expr: max(lapse_orders_overdue) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Unpaid orders past their deadline: {{ $value | humanize }}. Their stock is still locked.
+          runbook: docs/runbook.md#lapseordersoverdue
+
+      - alert: LapseSweepIsClosing
+        expr: sum(increase(lapse_orders_closed_total{closed_by="sweep"}[10m])) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The sweep is closing orders that timers should have closed: timers are lost, late or not consumed.
+          runbook: docs/runbook.md#lapsesweepisclosing
+
+      - alert: LapseStockDrift
+        expr: max(lapse_stock_drift_units) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Units of locked stock that do not match the unpaid orders: {{ $value | humanize }}.
+          runbook: docs/runbook.md#lapsestockdrift
+
+      - alert: LapseOrdersHeld
+        expr: max by (gateway) (lapse_orders_held) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Orders held {{ if eq $labels.gateway "none" }}for a reason other than a gateway{{ else }}because gateway {{ $labels.gateway }} has not said that they are unpaid{{ end }}: {{ $value | humanize }}.
+          runbook: docs/runbook.md#lapseordersheld
+
+      - alert: LapseOrdersFlagged
+        expr: max(lapse_orders_flagged) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Orders that will not close without a person: {{ $value | humanize }}.
+          runbook: docs/runbook.md#lapseordersflagged
+
+      - alert: LapseOutboxOld
+        expr: max by (sink) (lapse_outbox_age_seconds) > 60
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Nothing has gone out to {{ $labels.sink }} for {{ $value | humanizeDuration }}: the receiver is down, or no publisher runs.
+          runbook: docs/runbook.md#lapseoutboxold
+
+      - alert: LapseRefundsWaiting
+        expr: max(lapse_refunds_due) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Payments that buyers are owed, waiting for approval: {{ $value | humanize }}.
+          runbook: docs/runbook.md#lapserefundswaiting
+
+      - alert: LapseMessagesParked
+        expr: max(lapse_messages_parked) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Incoming events that could not be used and are parked: {{ $value | humanize }}.
+          runbook: docs/runbook.md#lapsemessagesparked
+
+      - alert: LapseClosingPaused
+        expr: max by (gateway) (lapse_closing_paused) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            An operator has paused closing (gateway: {{ $labels.gateway }}).
+          runbook: docs/runbook.md#lapseclosingpaused
+
+      # Raise the limit if LAPSE_SWEEP_INTERVAL, or the cron period, is above five minutes.
+      - alert: LapseNoRecentSweep
+        expr: time() - max(lapse_last_sweep_timestamp_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            No sweep has finished in ten minutes, so an order whose timer is lost would stay open.
+          runbook: docs/runbook.md#lapsenorecentsweep
+
+      - alert: LapseMetricsAbsent
+        expr: absent(lapse_orders_unpaid)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            No instance reports the state of orders: lapse is down, is not scraped, or cannot read its database.
+          runbook: docs/runbook.md#lapsemetricsabsent
