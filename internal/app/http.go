@@ -10,6 +10,7 @@ import (
 
 	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/internal/api"
+	"github.com/lapse/lapse/internal/console"
 )
 
 // version is set by the linker for a release.
@@ -38,7 +39,7 @@ func (a *App) Handler(full bool) http.Handler {
 	return api.New(api.Config{
 		Store: a.Store, Desk: a.Desk, Notifiers: notifiers, Intakes: a.Intakes, Sinks: a.Publisher.SinkNames(),
 		Ready: a.ready, Gatherer: a.Registry, Metrics: a.Metrics, Token: a.Settings.APIToken, Orders: full,
-		SweepInterval: a.Settings.SweepInterval, Version: Version(), Logger: a.Logger,
+		SweepInterval: a.Settings.SweepInterval, Console: console.Handler(), Version: Version(), Logger: a.Logger,
 	})
 }
 

@@ -1,0 +1,104 @@
+// The shell: signing in, navigation and routing.
+import { forgetToken, get, setToken, token } from './api.js';
+import { fill, h } from './dom.js';
+import { compact, setClock } from './format.js';
+import { language, switchLanguage, t } from './i18n.js';
+import { loading, poll } from './live.js';
+import { audit } from './pages/audit.js';
+import { held } from './pages/held.js';
+import { log } from './pages/log.js';
+import { order } from './pages/order.js';
+import { orders } from './pages/orders.js';
+import { overview } from './pages/overview.js';
+import { parked } from './pages/parked.js';
+import { policies } from './pages/policies.js';
+import { refunds } from './pages/refunds.js';
+import { empty, field, heading, link } from './widgets.js';
+
+const pages = new Map(Object.entries({ overview, orders, held, refunds, parked, policies, audit, log, order }));
+const app = document.getElementById('app');
+const root = document.documentElement;
+
+const brand = () => h('div.brand', h('img', { src: 'icon.svg', alt: '', width: 22, height: 22 }), 'lapse');
+
+function switchTheme() {
+  const dark = root.dataset.theme ? root.dataset.theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
+  root.dataset.theme = dark ? 'light' : 'dark';
+  localStorage.setItem('lapse.theme', root.dataset.theme);
+}
+
+function preferences(...more) {
+  return h('div.preferences',
+    h('button', { onclick: switchLanguage, lang: language === 'en' ? 'zh-CN' : 'en' }, t('language.other')),
+    h('button', { onclick: switchTheme }, t('theme')), more);
+}
+
+function signIn(message) {
+  forgetToken();
+  document.querySelector('dialog')?.close();
+  const input = h('input', { name: 'token', type: 'password', required: true, autocomplete: 'current-password' });
+  function onsubmit(event) {
+    event.preventDefault();
+    setToken(input.value.trim());
+    start();
+  }
+  fill(app, h('div.gate', h('form.card', { onsubmit },
+    brand(), h('h1', t('signin')), field(t('signin.token'), input, t('signin.hint')),
+    h('p.problem', { role: 'alert' }, message), h('button.solid', t('signin'))), preferences()));
+  document.title = 'lapse';
+  input.focus();
+}
+
+function shell() {
+  const counts = { held: h('span.count'), refunds: h('span.count'), parked: h('span.count') };
+  const names = [...pages.keys()].filter((name) => name !== 'order');
+  const nav = h('nav.pages', names.map((name) => h('a', { href: link(name), 'data-page': name }, t(`nav.${name}`), counts[name])));
+  poll(nav, async () => {
+    const view = await get('overview').catch(() => ({})); // each page reports its own failures
+    setClock(view.now);
+    for (const [name, n] of Object.entries({ held: view.summary?.held, refunds: view.summary?.refunds_due, parked: view.parked })) {
+      fill(counts[name], n > 0 && compact(n));
+    }
+  }, 1e4);
+  fill(app, h('div.shell',
+    h('button.skip', { onclick: () => app.querySelector('h1').focus() }, t('skip')),
+    h('aside', brand(), nav, preferences(token() && h('button', { onclick: () => signIn() }, t('signout')))),
+    h('main.stack')));
+}
+
+function route() {
+  const main = app.querySelector('main');
+  if (!main) return;
+  document.querySelector('dialog')?.close();
+  const [, named, search] = location.hash.match(/^(?:#\/?([^?]*)\??(.*))?/);
+  const name = named || 'overview';
+  const page = pages.get(name) ?? (() => [heading(t('nopage')), empty(t('nopage.hint'))]);
+  fill(main, page(Object.fromEntries(new URLSearchParams(search))));
+  for (const a of app.querySelectorAll('[data-page]')) a.ariaCurrent = a.dataset.page === (name === 'order' ? 'orders' : name) ? 'page' : null;
+  const title = main.querySelector('h1');
+  document.title = `${title.textContent} · lapse`;
+  title.focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+// takeToken moves a token out of the address, and so out of the tab's history.
+function takeToken() {
+  if (!location.hash.startsWith('#token=')) return false;
+  setToken(new URLSearchParams(location.hash.slice(1).replaceAll('+', '%2B')).get('token'));
+  history.replaceState(null, '', location.pathname);
+  return true;
+}
+
+async function start() {
+  fill(app, h('div.gate', loading()));
+  // Any other failure is for the pages to explain: an outage is when they are needed.
+  if (await get('policies').then(() => false, (error) => error.status === 401)) return;
+  shell();
+  route();
+}
+
+if (localStorage.getItem('lapse.theme')) root.dataset.theme = localStorage.getItem('lapse.theme');
+addEventListener('unauthorized', () => app.querySelector('[name=token]') || signIn(token() && t('signin.wrong')));
+addEventListener('hashchange', () => (takeToken() ? start() : route()));
+takeToken();
+start();

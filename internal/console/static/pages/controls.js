@@ -1,0 +1,31 @@
+// What an operator can do to one order.
+import { path, post } from '../api.js';
+import { ask } from '../dialog.js';
+import { h } from '../dom.js';
+import { local, now } from '../format.js';
+import { t } from '../i18n.js';
+import { field } from '../widgets.js';
+
+const outcome = (order) => (order.status === 'closed' ? t('close.done') : t('close.begun'));
+
+export const cancel = ({ order_no: no }) => ask({
+  title: t('cancel'), subject: no, text: t('cancel.text'), danger: true,
+  run: ({ reason }) => post(path`orders/${no}/cancel`, { reason }).then(outcome),
+});
+
+export const retry = ({ order_no: no }) => ask({
+  title: t('retry'), subject: no, text: t('retry.text'),
+  run: ({ reason }) => post(path`orders/${no}/retry`, { reason }).then(() => t('retry.done', { count: 1 })),
+});
+
+export const forceClose = ({ order_no: no }) => ask({
+  title: t('force'), subject: no, text: t('force.text'), danger: true,
+  fields: h('label.check', h('input', { type: 'checkbox', required: true }), t('force.check')),
+  run: ({ reason }) => post(path`orders/${no}/force-close`, { reason }).then(outcome),
+});
+
+export const move = ({ order_no: no, expires_at: deadline }) => ask({
+  title: t('move'), subject: no,
+  fields: field(t('move.to'), h('input', { name: 'expires_at', type: 'datetime-local', step: 1, required: true, value: local(deadline ?? now()) }), t('move.hint')),
+  run: ({ expires_at: to, reason }) => post(path`orders/${no}/deadline`, { expires_at: new Date(to), reason }).then(() => t('move.done')),
+});

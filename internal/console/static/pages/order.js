@@ -1,0 +1,65 @@
+import { get, path } from '../api.js';
+import { h } from '../dom.js';
+import { items, money, span, stamp } from '../format.js';
+import { knows, t, word } from '../i18n.js';
+import { live } from '../live.js';
+import { ago, empty, facts, heading, link, status, time } from '../widgets.js';
+import { cancel, forceClose, move, retry } from './controls.js';
+
+const tones = { held: 'warn', flagged: 'bad', conflict: 'warn', stock_oddity: 'bad', payment: 'good', refund: 'warn', closed: 'plain', operator: 'info' };
+
+function particulars(entry) {
+  const at = (when) => when && stamp(when);
+  const group = entry.kind === 'refund' ? 'refund.reason' : 'close';
+  return facts([
+    [t('story.from'), at(entry.moved_from)], [t('deadline'), at(entry.expires_at)], [t('policy'), entry.policy],
+    [t('items'), items(entry.items)], [t('action'), entry.action && word('action', entry.action)],
+    [t('cause'), entry.reason && word(group, entry.reason)], [t('story.by'), entry.closed_by && word('by', entry.closed_by)],
+    [t('story.late'), entry.late_ms != null && span(entry.late_ms)],
+    [t('gateway'), entry.gateway], [t('payment'), entry.payment_id ?? entry.payment_ref], [t('amount'), entry.amount != null && money(entry)],
+    [t('story.payable'), at(entry.payable_until)],
+    [t('status'), (entry.outcome && word('outcome', entry.outcome)) || (entry.state && word('refund.state', entry.state))],
+  ]);
+}
+
+function step(entry) {
+  return h(`li.${tones[entry.kind] ?? 'quiet'}`,
+    h('header', h('strong', knows(`story.${entry.kind}`) ? t(`story.${entry.kind}`) : entry.detail), time(entry.at)),
+    particulars(entry), entry.note && h('code', entry.note));
+}
+
+// answer is what support can tell a buyer who asks.
+function answer(order) {
+  if (order.status === 'paid') return t('order.paid');
+  if (order.status === 'closed') return order.close_reason ? t(`order.${order.close_reason}`, { time: stamp(order.closed_at) }) : t('order.closed');
+  if (order.closing) return order.closing.held ? t('order.held') : t('order.closing');
+  return order.expires_at ? t('order.unpaid', { time: stamp(order.expires_at) }) : t('order.undated');
+}
+
+function buttons(order) {
+  const button = (label, action, tone = 'plain') => h(`button.${tone}`, { onclick: () => action(order) }, label);
+  return order.status === 'unpaid' && h('div.tools', order.closing
+    ? [button(t('retry'), retry), button(t('force'), forceClose, 'danger')]
+    : [button(t('move'), move), button(t('cancel'), cancel, 'danger')]);
+}
+
+function render(found) {
+  if (!found) return empty(t('orders.nomatch'), t('orders.nomatch.hint'));
+  const { order: o, story } = found;
+  return [
+    h('section.card.summary', h('div', h('p', status(o), answer(o)), o.closing?.held && h('code', o.closing.held)), buttons(o)),
+    h('div.split',
+      h('section.card', h('h2', t('story')), h('ol.story', story.map(step))),
+      h('section.card', h('h2', t('order.facts')), facts([
+        [t('user'), o.user_id], [t('order.key'), o.key], [t('amount'), money(o)], [t('items'), items(o.items)], [t('gateway'), o.gateway], [t('policy'), o.policy],
+        [t('created'), time(o.created_at)], [t('deadline'), time(o.expires_at)], [t('status.closed'), o.closed_at && time(o.closed_at)],
+        [t('held.tries'), o.closing && String(o.closing.tries)], [t('held.next'), o.closing && ago(o.closing.next_try)],
+        [t('nav.refunds'), story.some((e) => e.kind === 'refund') && h('a', { href: link('refunds', { order_no: o.order_no, state: 'all' }) }, t('problem.open'))],
+      ]))),
+  ];
+}
+
+export function order({ no = '' }) {
+  const load = async () => get(path`orders/${no}/story`).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+  return [heading(t('order.named', { no }), null, h('a.button', { href: link('orders') }, t('order.back'))), live(load, render, 2e3)];
+}

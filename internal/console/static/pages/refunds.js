@@ -1,0 +1,63 @@
+import { get, path, post } from '../api.js';
+import { ask } from '../dialog.js';
+import { h } from '../dom.js';
+import { money } from '../format.js';
+import { t, word } from '../i18n.js';
+import { live } from '../live.js';
+import { ago, badge, empty, heading, link, orderLink, pager, rowButton, subheading, table, tabs } from '../widgets.js';
+
+const tones = { due: 'warn', failed: 'bad', approved: 'info', succeeded: 'good', dismissed: 'quiet' };
+
+function decisions(refund) {
+  const allowed = {
+    approve: refund.state === 'due' && refund.gateway !== 'none',
+    accept: refund.reason === 'wrong_amount',
+    dismiss: true,
+  };
+  const decide = (decision) => ask({
+    title: t(`refund.${decision}.title`), subject: `${money(refund)} · ${refund.order_no} · ${refund.payment_id}`, text: t(`refund.${decision}.text`),
+    run: ({ reason }) => post(path`refunds/${refund.refund_id}/${decision}`, { reason }).then(() => t(`refund.${decision}.done`)),
+  });
+  return ['due', 'failed'].includes(refund.state)
+    && Object.keys(allowed).filter((d) => allowed[d]).map((d) => rowButton(t(`refund.${d}`), refund.order_no, () => decide(d)));
+}
+
+// load puts failed refunds with those that are due: both wait for a person.
+async function load({ state, order_no, after }) {
+  const page = (wanted, cursor) => get('refunds', { state: wanted, order_no, after: cursor, limit: 25 });
+  const [main, failed] = await Promise.all([page(state !== 'all' && state, after), state === 'due' ? page('failed') : { refunds: [] }]);
+  return { ...main, refunds: [...(after ? [] : failed.refunds), ...main.refunds] };
+}
+
+function unmatched(params) {
+  const columns = [
+    [t('order'), (u) => h('span.id', u.order_no)],
+    [t('kind'), (u) => word('event', u.kind)],
+    [t('payment'), (u) => u.payment?.payment_id],
+    [t('amount'), (u) => money(u.payment ?? {}), 'number'],
+    [t('received'), (u) => ago(u.received_at)],
+  ];
+  return live(() => get('unmatched', { after: params.unmatched, limit: 25 }),
+    (page) => [page.unmatched.length ? table(columns, page.unmatched) : empty(t('unmatched.empty')), pager('refunds', params, page.next, 'unmatched')], 5e3);
+}
+
+export function refunds(given) {
+  const params = { state: 'due', ...given };
+  const columns = [
+    [t('order'), (r) => (r.reason === 'unknown_order' ? h('span.id', r.order_no) : orderLink(r.order_no))],
+    [t('amount'), money, 'number'],
+    [t('cause'), (r) => word('refund.reason', r.reason)],
+    [t('payment'), (r) => [h('span.id', r.payment_id), h('small', t('gateway.named', r))]],
+    [t('status'), (r) => [badge(tones[r.state], word('refund.state', r.state)), r.detail && h('small', r.detail)]],
+    [t('created'), (r) => ago(r.created_at)],
+    [t('action'), decisions, 'actions'],
+  ];
+  const states = [...Object.keys(tones).map((s) => [s, word('refund.state', s)]), ['all', t('all')]];
+  const nothing = () => empty(params.state === 'due' ? t('refunds.empty') : t('refunds.nomatch'), t('refunds.empty.hint'));
+  return [
+    heading(t('nav.refunds'), params.order_no ? t('order.named', { no: params.order_no }) : t('refunds.lead')),
+    tabs(t('status'), states, params.state, (state) => link('refunds', { state })),
+    live(() => load(params), (page) => [page.refunds.length ? table(columns, page.refunds) : nothing(), pager('refunds', params, page.next)], 3e3),
+    subheading(t('unmatched'), t('unmatched.lead')), unmatched(params),
+  ];
+}

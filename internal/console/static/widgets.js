@@ -1,0 +1,48 @@
+import { query } from './api.js';
+import { h } from './dom.js';
+import { none, relative, stamp } from './format.js';
+import { t, word } from './i18n.js';
+
+export const link = (page, values = {}) => `#/${page}${query(values)}`;
+export const orderLink = (number) => h('a.id', { href: link('order', { no: number }) }, number);
+export const badge = (tone, text) => h(`span.badge.${tone}`, text);
+export const empty = (title, hint) => h('div.card.empty', h('strong', title), hint && h('p', hint));
+export const heading = (title, lead, ...tools) => h('header.heading', h('div', h('h1', { tabindex: -1 }, title), lead && h('p', lead)), h('div.tools', tools));
+export const subheading = (title, lead, ...tools) => h('header.heading.minor', h('div', h('h2', title), lead && h('p', lead)), h('div.tools', tools));
+
+// rowButton names its row, for those who hear the buttons one after another.
+export const rowButton = (label, subject, onclick, tone = 'plain') => h(`button.small.${tone}`, { onclick, 'aria-label': `${label}: ${subject}` }, label);
+
+export const time = (at) => (at ? h('time', { datetime: at, title: at }, stamp(at)) : none);
+export const ago = (at) => (at ? h('time.relative', { datetime: at, title: stamp(at) }, relative(at)) : none);
+setInterval(() => {
+  for (const node of document.querySelectorAll('time.relative')) node.textContent = relative(node.dateTime);
+}, 1e3);
+
+export function status(order) {
+  if (order.closing?.flagged) return badge('bad', t('status.flagged'));
+  if (order.closing?.held) return badge('warn', t('status.held'));
+  if (order.closing) return badge('info', t('status.closing'));
+  return badge({ unpaid: 'info', paid: 'good' }[order.status] ?? 'quiet', word('status', order.status));
+}
+
+export function tabs(label, choices, current, href) {
+  return h('nav.tabs', { 'aria-label': label }, choices.map(([value, text]) => h('a', { href: href(value), 'aria-current': value === current && 'true' }, text)));
+}
+
+// table takes columns of [title, cell(row), class]. On a phone each row is a card.
+export function table(columns, rows) {
+  return h('div.card.scroll', h('table',
+    h('thead', h('tr', columns.map(([title, , kind]) => h('th', { scope: 'col', class: kind }, kind === 'actions' ? h('span.unseen', title) : title)))),
+    h('tbody', rows.map((row) => h('tr', columns.map(([title, cell, kind]) => h('td', { class: kind, 'data-label': title }, h('div', cell(row) || (kind !== 'actions' && none)))))))));
+}
+
+export function pager(page, params, next, cursor = 'after') {
+  return Boolean(next || params[cursor]) && h('nav.tools',
+    params[cursor] && h('a.button', { href: link(page, { ...params, [cursor]: '' }) }, t('page.first')),
+    next && h('a.button', { href: link(page, { ...params, [cursor]: next }) }, t('page.next')));
+}
+
+export const facts = (pairs) => h('dl.facts', pairs.filter(([, value]) => value).map(([name, value]) => h('div', h('dt', name), h('dd', value))));
+export const field = (label, control, hint) => h('label.field', h('span', label), control, hint && h('small', hint));
+export const select = (attributes, choices, current) => h('select', attributes, choices.map(([value, text]) => h('option', { value, selected: value === current }, text)));
