@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	buildBinary = sync.OnceValues(func() (string, error) {
 		path := filepath.Join(dir, "lapse")
 		if out, err := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-o", path, "../../cmd/lapse").CombinedOutput(); err != nil {
