@@ -22,13 +22,14 @@ groups:
             Gateway {{ $labels.gateway }} keeps failing, so its orders cannot close.
           runbook: docs/runbook.md#lapsegatewayfailing
 
+      # Held orders have their own alerts: one slow buyer should wake no one.
       - alert: LapseOrdersOverdue
-        expr: max(lapse_orders_overdue) > 0
+        expr: max(lapse_orders_overdue - sum without (gateway) (lapse_orders_held)) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: >-
-            Unpaid orders past their deadline: {{ $value | humanize }}. Their stock is still locked.
+            Unpaid orders past their deadline that have had no try: {{ $value | humanize }}. Their stock is still locked.
           runbook: docs/runbook.md#lapseordersoverdue
 
       - alert: LapseSweepIsClosing
@@ -55,7 +56,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: >-
-            Orders held {{ if eq $labels.gateway "none" }}for a reason other than a gateway{{ else }}because gateway {{ $labels.gateway }} has not said that they are unpaid{{ end }}: {{ $value | humanize }}.
+            Orders held on gateway {{ $labels.gateway }}, by its errors, a pending payment or a wrong amount: {{ $value | humanize }}.
           runbook: docs/runbook.md#lapseordersheld
 
       - alert: LapseOrdersFlagged

@@ -47,21 +47,25 @@ tests:
   - name: LapseOrdersOverdue fires
     interval: 1m
     input_series:
-      - {series: 'lapse_orders_overdue{instance="a"}', values: 40x30}
-      - {series: 'lapse_orders_overdue{instance="b"}', values: 40x30}
+      - {series: 'lapse_orders_overdue{instance="a"}', values: 43x30}
+      - {series: 'lapse_orders_overdue{instance="b"}', values: 43x30}
+      - {series: 'lapse_orders_held{instance="a",gateway="http"}', values: 3x30}
+      - {series: 'lapse_orders_held{instance="b",gateway="http"}', values: 3x30}
     alert_rule_test:
       - alertname: LapseOrdersOverdue
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: "Unpaid orders past their deadline: 40. Their stock is still locked."
+              summary: "Unpaid orders past their deadline that have had no try: 40. Their stock is still locked."
               runbook: docs/runbook.md#lapseordersoverdue
   - name: LapseOrdersOverdue stays quiet
     interval: 1m
     input_series:
-      - {series: 'lapse_orders_overdue{instance="a"}', values: 0x27 900 500 20}
-      - {series: 'lapse_orders_overdue{instance="b"}', values: 0x27 900 500 20}
+      - {series: 'lapse_orders_overdue{instance="a"}', values: 3x27 900 500 20}
+      - {series: 'lapse_orders_overdue{instance="b"}', values: 3x27 900 500 20}
+      - {series: 'lapse_orders_held{instance="a",gateway="http"}', values: 3x30}
+      - {series: 'lapse_orders_held{instance="b",gateway="http"}', values: 3x30}
     alert_rule_test:
       - {alertname: LapseOrdersOverdue, eval_time: 30m, exp_alerts: []}
 
@@ -119,7 +123,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, gateway: alipay}
             exp_annotations:
-              summary: "Orders held because gateway alipay has not said that they are unpaid: 12."
+              summary: "Orders held on gateway alipay, by its errors, a pending payment or a wrong amount: 12."
               runbook: docs/runbook.md#lapseordersheld
   - name: LapseOrdersHeld stays quiet
     interval: 1m

@@ -96,7 +96,7 @@ func heldOrders(t *testing.T, browser context.Context) {
 	d.gateway.SetFault(sandbox.All, sandbox.Fault{Status: http.StatusBadGateway})
 	d.order("H1", -time.Second)
 	d.open("Overview")
-	d.see("Some orders are not closing", "Gateway http gives no clear answer", "502")
+	d.see("Some orders are not closing", "Gateway http is failing", "502")
 	d.click("Held")
 	d.click("Retry")
 	d.gateway.Normal(sandbox.All)

@@ -1,16 +1,26 @@
 import { fill, h, svg } from './dom.js';
-import { clock, compact, none, number } from './format.js';
+import { clock, compact, none, number, span } from './format.js';
 import { t } from './i18n.js';
 
-// ceiling rounds up to a number whose half is round too.
-function ceiling(n) {
-  const power = 10 ** Math.floor(Math.log10(n));
-  return [1, 2, 4, 6, 8, 10].find((m) => m * power >= n) * power;
+// A scale fits the highest value. It has three ticks, top first, and gives a
+// value's height from 0 to 1.
+function linear(highest) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(2, highest)));
+  const top = [1, 2, 3, 4, 6, 8, 10].find((m) => m * power >= Math.max(2, highest)) * power;
+  return { ticks: [top, top / 2, 0].map(compact), height: (value) => value / top };
+}
+
+// delays is logarithmic, so that one order held for minutes does not flatten the rest.
+export function delays(highest) {
+  const bottom = 10;
+  const middle = [100, 600, 6e3, 6e4].find((ms) => ms ** 2 / bottom >= highest) ?? 6e5;
+  const top = middle ** 2 / bottom;
+  return { ticks: [top, middle, bottom].map(span), height: (ms) => Math.log(Math.max(1, ms / bottom)) / Math.log(top / bottom) };
 }
 
 // plot draws lines of {name, tone, value(point, stepSeconds)}. Its legend reads out
 // the newest values, or those under the pointer or the arrow keys.
-export function plot({ title, lines, format = number, tick = compact, blank = t('plot.blank') }) {
+export function plot({ title, lines, format = number, scale = linear, blank = t('plot.blank') }) {
   const [legend, moment, yAxis, xAxis, cursor, note] = [h('ul.legend'), h('span.muted'), h('div.y'), h('div.x'), h('div.cursor'), h('p.blank')];
   const picture = svg('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none', 'aria-hidden': 'true' });
   const area = h('div.area', { tabindex: 0, role: 'img', onpointermove, onkeydown, onpointerleave: () => pick(null), onblur: () => pick(null) }, picture, cursor, note);
@@ -41,13 +51,13 @@ export function plot({ title, lines, format = number, tick = compact, blank = t(
     if (move) pick(points[at < 0 ? points.length - 1 : at + move]?.at ?? picked);
   }
 
-  function draw(line, i, top, step) {
+  function draw(line, i, height, step) {
     // A gap in the samples is a gap in the line, not a slope across it.
     const runs = [];
     points.forEach((p, j) => {
       if (p.values[i] == null) return;
       if (points[j - 1]?.values[i] == null || p.at - points[j - 1].at > 3e3 * step) runs.push([]);
-      runs.at(-1).push([p.x.toFixed(2), (100 - (100 * p.values[i]) / top).toFixed(2)]);
+      runs.at(-1).push([p.x.toFixed(2), (100 - 100 * height(p.values[i])).toFixed(2)]);
     });
     return svg('g', { class: line.tone },
       i === 0 && svg('path', { class: 'under', d: runs.map((run) => `M${run[0][0]},100L${run.join('L')}V100Z`).join('') }),
@@ -63,9 +73,9 @@ export function plot({ title, lines, format = number, tick = compact, blank = t(
       return { at, x: (100 * (at - from)) / (to - from), values: lines.map((line) => line.value(sample, step)) };
     });
     const values = points.flatMap((p) => p.values).filter((v) => v != null);
-    const top = ceiling(Math.max(2, ...values));
-    fill(picture, lines.map((line, i) => draw(line, i, top, step)).reverse());
-    fill(yAxis, values.length > 0 && [top, top / 2, 0].map((v) => h('span', v ? tick(v) : '0')));
+    const { ticks, height } = scale(Math.max(0, ...values));
+    fill(picture, lines.map((line, i) => draw(line, i, height, step)).reverse());
+    fill(yAxis, values.length > 0 && ticks.map((tick) => h('span', tick)));
     fill(xAxis, points.length > 0 && [from, (from + to) / 2, to].map((at) => h('span', clock(at).slice(0, to - from > 6e5 ? 5 : 8))));
     fill(note, values.length === 0 && (points.length ? blank : t('plot.blank')));
     pick(picked);

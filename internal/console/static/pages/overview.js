@@ -4,7 +4,7 @@ import { fill, h, refill } from '../dom.js';
 import { clock, number, setClock, span } from '../format.js';
 import { t, word } from '../i18n.js';
 import { loading, poll } from '../live.js';
-import { plot } from '../plot.js';
+import { delays, plot } from '../plot.js';
 import { ago, badge, facts, field, heading, link, select, subheading, tabs } from '../widgets.js';
 import { unknown, verdict } from './verdict.js';
 
@@ -14,7 +14,7 @@ function plots() {
   return [
     { title: t('plot.orders'), lines: [line(t('status.unpaid'), 'info', 'unpaid'), line(t('overdue'), 'bad', 'overdue')] },
     { title: t('plot.closes'), lines: [rate('timer', 'good'), rate('sweep', 'warn'), rate('request', 'quiet')] },
-    { title: t('plot.delay'), format: span, tick: span, blank: t('plot.delay.blank'), lines: [line('p50', 'info', 'delay_p50_ms'), line('p99', 'warn', 'delay_p99_ms')] },
+    { title: t('plot.delay'), format: span, scale: delays, blank: t('plot.delay.blank'), lines: [line('p50', 'info', 'delay_p50_ms'), line('p99', 'warn', 'delay_p99_ms')] },
     { title: t('plot.conflicts'), lines: [line(t('plot.conflicts.line'), 'warn', 'conflicts')] },
     { title: t('drift'), blank: t('plot.drift.blank'), lines: [line(t('plot.drift.line'), 'info', 'stock_drift')] },
   ].map(plot);

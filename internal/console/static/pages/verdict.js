@@ -6,10 +6,11 @@ import { link } from '../widgets.js';
 
 // The problems that bear on closing, causes before their symptoms.
 const causes = new Map([
-  ['database_unreachable', 'stopped'], ['paused', 'paused'], ['paused_gateway', 'partly'], ['gateway_failing', 'partly'], ['orders_held', 'partly'],
+  ['database_unreachable', 'stopped'], ['paused', 'paused'], ['paused_gateway', 'partly'], ['gateway_failing', 'partly'],
   ['broker_unreachable', 'late'], ['timers_not_sent', 'late'], ['orders_overdue', 'late'], ['sweep_closing', 'late'], ['backlog', 'late'],
+  ['orders_held', 'mostly'],
 ]);
-const tones = { stopped: 'bad', partly: 'bad', paused: 'warn', late: 'warn', fine: 'good' };
+const tones = { stopped: 'bad', partly: 'bad', paused: 'warn', late: 'warn', mostly: 'warn', fine: 'good' };
 const pagesOf = { gateway_failing: 'held', orders_held: 'held', orders_flagged: 'held', stock_drift: 'audit', refunds_waiting: 'refunds', messages_parked: 'parked' };
 
 function line(problem) {
