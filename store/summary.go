@@ -40,7 +40,8 @@ type Queue struct {
 	Gateway string `json:"gateway"`
 	Orders  int64  `json:"orders"`
 	Held    int64  `json:"held"`
-	Reason  string `json:"reason,omitempty" doc:"Why one of them is held."`
+	Failed  int64  `json:"failed" doc:"Those of the held whose last call to the gateway failed."`
+	Reason  string `json:"reason,omitempty" doc:"Why one of them is held: a failed one, if there is any."`
 }
 
 // Pause is an operator's stop on closing.
@@ -95,14 +96,18 @@ func (s *Store) Summary(ctx context.Context, sinks []string) (Summary, error) {
 func (s session) countPending(sum *Summary) error {
 	var q Queue
 	var unpaid, overdue, flagged int64
-	err := s.each(sqlf(`SELECT queue, COUNT(*), SUM(NOT paid), SUM(NOT paid AND due_at <= ?), SUM(held <> ''), SUM(flagged), MAX(held)
+	// The closer writes "gateway NAME: ERROR" for a failed call, and "gateway NAME
+	// said STATE" for an answer.
+	const failed = "held LIKE 'gateway %' AND held NOT LIKE 'gateway % said %'"
+	err := s.each(sqlf(`SELECT queue, COUNT(*), SUM(NOT paid), SUM(NOT paid AND due_at <= ?), SUM(held <> ''), SUM(flagged),
+		SUM(`+failed+`), COALESCE(MAX(CASE WHEN `+failed+` THEN held END), MAX(held))
 		FROM lapse_pending`+s.db.forceIndex("PRIMARY")+` GROUP BY queue`, sum.Now.Add(-overdueAfter)), func() error {
 		sum.Unpaid, sum.Overdue, sum.Held, sum.Flagged = sum.Unpaid+unpaid, sum.Overdue+overdue, sum.Held+q.Held, sum.Flagged+flagged
 		if q.Gateway != waiting {
 			sum.Queues = append(sum.Queues, q)
 		}
 		return nil
-	}, &q.Gateway, &q.Orders, &unpaid, &overdue, &q.Held, &flagged, &q.Reason)
+	}, &q.Gateway, &q.Orders, &unpaid, &overdue, &q.Held, &flagged, &q.Failed, &q.Reason)
 	if err != nil || s.tables.Bundled {
 		return err
 	}

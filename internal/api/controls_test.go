@@ -62,7 +62,7 @@ func TestAHeldOrderIsRetriedAndForcedAndItsStoryTellsIt(t *testing.T) {
 		equal(t, "the story", kinds, "attempt closed conflict created deadline_moved held operator payment refund stock_released")
 		equal(t, "the first deadline", step["created"].ExpiresAt, first.ExpiresAt)
 		equal(t, "the new deadline", step["deadline_moved"].ExpiresAt, past)
-		equal(t, "the hold", step["held"].Note, "status 502")
+		equal(t, "the hold", step["held"].Note, "gateway http: status 502")
 		equal(t, "the lateness", *step["closed"].LateMs, int64(step["closed"].At-past))
 		equal(t, "the operator's reason", step["operator"].Note, "checked: unpaid")
 		equal(t, "the actions", s.actions(), "move deadline|A|fraud; retry|A|; retry held||; force close|A|checked: unpaid")
@@ -239,7 +239,7 @@ func TestTheOverviewNamesCausesAndPlotsCloses(t *testing.T) {
 
 		view, codes := s.problems()
 		equal(t, "the problems", codes, "timers_not_sent() paused(http) gateway_failing(http) orders_overdue() sweep_closing() no_recent_sweep() refunds_waiting()")
-		equal(t, "the gateway's reason", view.Problems[2].Reason, "status 502")
+		equal(t, "the gateway's reason", view.Problems[2].Reason, "gateway http: status 502")
 		for _, span := range []string{"15m", "1h", "24h"} {
 			p := call[operate.Overview](s, 200, "GET /v1/overview?range="+span, "").Series.Points[0]
 			equal(t, "the first point of "+span, fmt.Sprint(p.Unpaid, p.Overdue, p.ClosedByTimer, p.ClosedBySweep, p.ClosedByRequest, p.Conflicts, *p.DelayP50Ms, *p.DelayP99Ms), "2 2 1 1 1 1 10 900")

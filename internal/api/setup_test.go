@@ -200,7 +200,7 @@ func (s *site) failGateway() []*store.Claim {
 	claims, err := s.store.TakeClaims(s.t.Context(), order.GatewayHTTP, 10, time.Hour, false)
 	check(s.t, err)
 	for _, c := range claims {
-		check(s.t, s.store.Close(s.t.Context(), []*store.CloseJob{{Key: c.Key, Claim: c, Unclear: "status 502", NotBefore: s.store.Now().Add(time.Hour)}}))
+		check(s.t, s.store.Close(s.t.Context(), []*store.CloseJob{{Key: c.Key, Claim: c, Unclear: "gateway http: status 502", NotBefore: s.store.Now().Add(time.Hour)}}))
 	}
 	return claims
 }

@@ -104,6 +104,9 @@ func heldOrders(t *testing.T, browser context.Context) {
 	d.gateway.SetPending("H1", true)
 	d.confirm("it is back")
 	d.see("Trying 1 order again.", "said pending")
+	d.click("Overview")
+	d.see("Orders are closing on time, except those held")
+	d.click("Held")
 
 	d.click("Force close")
 	d.enter("reason", "unchecked\r")

@@ -123,11 +123,11 @@ func (f facts) closing(l *problemList) {
 	for _, q := range f.summary.Queues {
 		switch unclaimed -= q.Orders; {
 		case q.Held == 0:
-		case q.Gateway == order.NoGateway:
+		case q.Failed == 0:
 			l.add(Warning, Problem{Code: "orders_held", Count: q.Held, Reason: q.Reason}, "Orders held: %d. One says: %s", q.Held, q.Reason)
 		default:
-			l.add(Critical, Problem{Code: "gateway_failing", Gateway: q.Gateway, Count: q.Held, Reason: q.Reason},
-				"Orders held for want of a clear answer from gateway %s: %d. One says: %s", q.Gateway, q.Held, q.Reason)
+			l.add(Critical, Problem{Code: "gateway_failing", Gateway: q.Gateway, Count: q.Failed, Reason: q.Reason},
+				"Orders held because calls to gateway %s fail: %d. One says: %s", q.Gateway, q.Failed, q.Reason)
 		}
 	}
 	l.count(Critical, "orders_overdue", unclaimed, "Orders past their deadline whose closing has not begun")
