@@ -20,6 +20,10 @@ type Sink struct {
 	Name string
 	Page int // the most events in one call of Send
 	Send func(context.Context, []order.Event) error
+	// Yields slows the sink to a page a second while this process closes a backlog.
+	// A message for each order costs more than closing it does, and stock that is
+	// back on sale matters more than the news of it.
+	Yields bool
 }
 
 // Publisher empties the outbox. Any number can run at once.
@@ -62,6 +66,9 @@ func (p *Publisher) Run(ctx context.Context) {
 	}
 	for _, sink := range p.Sinks {
 		run(feed(sink.Name), func(ctx context.Context) (bool, error) {
+			if sink.Yields {
+				p.yield(ctx)
+			}
 			return p.Store.SendEvents(ctx, sink.Name, sink.Page, sink.Send)
 		})
 	}
@@ -72,6 +79,11 @@ func (p *Publisher) Run(ctx context.Context) {
 		})
 	}
 	wg.Wait()
+}
+
+func (p *Publisher) yield(ctx context.Context) {
+	for until := time.Now().Add(time.Second); p.Store.ClosingBacklog() && time.Now().Before(until) && loop.Sleep(ctx, 50*time.Millisecond); {
+	}
 }
 
 // Reload gives the timer service a timer for every waiting order. A service that

@@ -54,6 +54,10 @@ const (
 // Close runs the jobs. For the orders that close, the status, the close log, the
 // stock, the shop's on_close and the event are one commit.
 func (s *Store) Close(ctx context.Context, jobs []*CloseJob) error {
+	if len(jobs) >= BatchSize {
+		s.backlogs.Add(1)
+		defer s.backlogs.Add(-1)
+	}
 	run := func(jobs []*CloseJob) error {
 		return s.write(ctx, func(t *txn) error { return t.close(jobs) })
 	}
@@ -77,6 +81,10 @@ func (s *Store) Close(ctx context.Context, jobs []*CloseJob) error {
 		return nil
 	})
 }
+
+// ClosingBacklog reports whether this process is closing orders in full batches,
+// which it does only when more are due than it can close at once.
+func (s *Store) ClosingBacklog() bool { return s.backlogs.Load() > 0 }
 
 func closeKey(job *CloseJob) string { return job.Key }
 

@@ -61,6 +61,7 @@ type Store struct {
 	instance string
 	clock    clock
 	rules    atomic.Pointer[rules]
+	backlogs atomic.Int32 // calls of Close that have a full batch or more
 	// stuckSKUs holds stock rows on which a wait has timed out. They are only
 	// tried, not waited for, until they have been had once more.
 	stuckSKUs sync.Map

@@ -118,7 +118,7 @@ func trimmed(list []string) (kept []string) {
 
 func (a *App) sinks() (sinks []publisher.Sink) {
 	if a.Rabbit != nil {
-		sinks = append(sinks, publisher.Sink{Name: "rabbitmq", Page: 1000, Send: a.Rabbit.PublishEvents})
+		sinks = append(sinks, publisher.Sink{Name: "rabbitmq", Page: 1000, Send: a.Rabbit.PublishEvents, Yields: true})
 	}
 	if a.Redis != nil && a.Redis.Releases() {
 		sinks = append(sinks, publisher.Sink{Name: "redis", Page: 1000, Send: a.Redis.Release})
