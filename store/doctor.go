@@ -61,6 +61,9 @@ type ShopExam struct {
 	// first of their deadlines.
 	Overdue int
 	Oldest  order.Time
+	// Since is a value for orders.since that keeps every order whose deadline is
+	// to come or passed within a day.
+	Since order.Time
 	// NoPolicies are named by timeout_by and do not exist.
 	NoPolicies []string
 }
@@ -225,9 +228,15 @@ func (s session) examineRows(shop *ShopExam, migrated bool) (sample orderRow, er
 		return sample, err
 	}
 	now := s.Now()
+	dayAgo := now.Add(-24 * time.Hour)
+	shop.Since = dayAgo
 	err = s.orders(s.tables.unpaidQuery(Window{}), func(row orderRow) error {
-		if deadline, _ := s.firstDeadline(row); !migrated && deadline != 0 && deadline <= now {
+		deadline, _ := s.firstDeadline(row)
+		if !migrated && deadline != 0 && deadline <= now {
 			overdue(deadline)
+		}
+		if deadline > dayAgo {
+			shop.Since = min(shop.Since, cmp.Or(row.createdAt, row.expiresAt))
 		}
 		return look(row)
 	})

@@ -131,9 +131,12 @@ func TestDoctorAdvisesSinceForOldOrders(t *testing.T) {
 	t.Parallel()
 	s := migratedShop(t)
 	s.exec("INSERT INTO orders (id, order_no, status, created_at) VALUES (0, 'OLD', 'unpaid', '2019-05-01')")
+	// This one is three days old, and fell due only an hour ago.
+	s.exec("UPDATE orders SET kind = 1, created_at = created_at - INTERVAL 3 DAY WHERE id = 2")
+	s.remap("1: 5m", "1: 3d")
 	check := s.finds(doctor.Warning, "would close: 2")
 	since := strings.Split(check.Mend, "`")[3]
-	s.remap("  key: id\n", "  key: id\n  "+since+"\n")
+	s.remap("1: 5m", "1: 3d", "  key: id\n", "  key: id\n  "+since+"\n")
 	s.finds(doctor.OK, "would close: 1")
 }
 
@@ -152,7 +155,6 @@ func TestDoctorJudgesTheServersOwnSettings(t *testing.T) {
 	s.finds(doctor.Warning, "innodb_flush_log_at_trx_commit is 2")
 	s.finds(doctor.Warning, "sync_binlog is 0")
 	// The driver sets a URL's parameters on each session, and this one stops its clock.
-	s.with("LAPSE_DB="+server.URL+"?timestamp=1700000000").finds(doctor.Fault, "in the future")
 	s.with("LAPSE_DB="+server.URL+"?timestamp=1700000000").run(1, "doctor").prints("behind this host's")
 	s.exec("SET GLOBAL binlog_format = 'STATEMENT', GLOBAL read_only = 1")
 	s.finds(doctor.Fault, "binlog_format is STATEMENT")

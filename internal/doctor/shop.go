@@ -157,5 +157,5 @@ func checkBacklog(in area, shop *store.ShopExam, now order.Time) {
 		return
 	}
 	in.warn(detail+"; their stock would be released, though it may have been counted again since",
-		"See them with `lapse reconcile --dry-run`. To leave them alone, add under orders: `since: "+now.UTC().Add(-24*time.Hour).Format(time.RFC3339)+"`.")
+		"See them with `lapse reconcile --dry-run`. To leave them alone, add under orders: `since: "+shop.Since.UTC().Format(time.RFC3339)+"`.")
 }
