@@ -41,7 +41,9 @@ type Counts struct {
 func (r *Reconciler) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	run := func(name string, every time.Duration, pass loop.Pass) {
-		wg.Go(func() { loop.Loop{Name: name, Logger: r.Logger, Every: every, Retry: min(every, 3*time.Second)}.Run(ctx, pass) })
+		wg.Go(func() {
+			loop.Loop{Name: name, Logger: r.Logger, Every: every, Retry: min(every, 3*time.Second)}.Run(ctx, pass)
+		})
 	}
 	if r.Interval > 0 {
 		run("sweep", r.Interval, func(ctx context.Context) (bool, error) {
