@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"gorm.io/gorm/clause"
 
@@ -39,8 +40,8 @@ func (t *txn) lockStock(skus []string, counters []mapping.Counter) (map[string]*
 	slices.Sort(skus)
 	skus = slices.Compact(skus)
 	rows := make(map[string]*stockRow, len(skus))
-	stuck := func(sku string) bool { _, ok := t.stuckSKUs.Load(sku); return ok }
-	doubtful := slices.DeleteFunc(slices.Clone(skus), func(sku string) bool { return !stuck(sku) })
+	doubtful := slices.DeleteFunc(slices.Clone(skus), func(sku string) bool { return !t.stuck(sku) })
+	stuck := func(sku string) bool { return slices.Contains(doubtful, sku) }
 	// A stock row is worth a wait: in a sale someone always holds it, briefly.
 	err := t.readStock(slices.DeleteFunc(slices.Clone(skus), stuck), counters, t.db.onMySQL(" FOR UPDATE"), rows)
 	if mysqlNumber(err) == errLockTimeout {
@@ -80,7 +81,7 @@ func (t *txn) findStock(sku string, counters []mapping.Counter, rows map[string]
 	for spelling := range found {
 		if rows[spelling] == nil {
 			rows[spelling] = &stockRow{sku: spelling, busy: true}
-			t.stuckSKUs.Store(sku, true)
+			t.stuckSKUs.LoadOrStore(sku, time.Now())
 		}
 		rows[sku] = rows[spelling]
 	}
@@ -242,4 +243,18 @@ func (s session) stock(sku string) (order.Stock, error) {
 		err = order.Errorf(order.ErrNotFound, "no stock has been set for SKU %q", sku)
 	}
 	return stock, err
+}
+
+// stuckFor is how long a stock row that outlasted a wait is only tried, and not
+// waited for. It must end: a row with a queue of waiters is never free, so an
+// instance that only tried it would be shut out for as long as a sale lasts.
+const stuckFor = 2 * time.Second
+
+func (s *Store) stuck(sku string) bool {
+	since, marked := s.stuckSKUs.Load(sku)
+	if marked && time.Since(since.(time.Time)) > stuckFor {
+		s.stuckSKUs.Delete(sku)
+		return false
+	}
+	return marked
 }

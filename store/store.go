@@ -63,7 +63,8 @@ type Store struct {
 	rules    atomic.Pointer[rules]
 	backlogs atomic.Int32 // calls of Close that have a full batch or more
 	// stuckSKUs holds stock rows on which a wait has timed out. They are only
-	// tried, not waited for, until they have been had once more.
+	// tried, not waited for, until they have been had once more or stuckFor has
+	// passed. The value is the time of the time-out.
 	stuckSKUs sync.Map
 }
 
