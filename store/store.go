@@ -111,7 +111,8 @@ func (s *Store) prepare(ctx context.Context) error {
 func (s *Store) Disconnect() error { return s.db.close() }
 
 // Ping checks that the database answers.
-func (s *Store) Ping(ctx context.Context) error { return s.db.pool.PingContext(ctx) }
+// It does not queue for the main pool, or a busy instance would seem cut off.
+func (s *Store) Ping(ctx context.Context) error { return s.db.slowPool.PingContext(ctx) }
 
 // Tables returns the description of the order and stock tables.
 func (s *Store) Tables() *mapping.Tables { return s.tables.Tables }
