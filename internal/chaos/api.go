@@ -46,10 +46,10 @@ type apiClient struct {
 }
 
 func newAPIClient(token string, r *report) *apiClient {
-	const calls = 400
+	const calls = 2000
 	return &apiClient{
 		token: token, slots: semaphore.NewWeighted(calls), report: r,
-		http: &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: calls}},
+		http: &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: calls}},
 	}
 }
 

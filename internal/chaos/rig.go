@@ -66,7 +66,7 @@ func (r *rig) start(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	r.placing, r.intake = semaphore.NewWeighted(128), &intake{nodes: r.nodes}
+	r.placing, r.intake = semaphore.NewWeighted(1000), &intake{nodes: r.nodes}
 	r.gateway = newPaymentService(r.now)
 	if err := r.startLapse(ctx); err != nil {
 		return err
@@ -150,7 +150,7 @@ func (r *rig) startLapse(ctx context.Context) error {
 	settings := []string{
 		"LAPSE_API_TOKEN=" + r.api.token, "LAPSE_TIMEOUT=" + defaultTimeout.String(), "LAPSE_SWEEP_INTERVAL=10s",
 		"LAPSE_GATEWAY=http", "LAPSE_GATEWAY_URL=" + r.gateway.server.URL, "LAPSE_GATEWAY_TIMEOUT=2s",
-		"LAPSE_RETRY_MAX=5s", "LAPSE_AUTO_REFUND=true",
+		"LAPSE_GATEWAY_CONCURRENCY=250", "LAPSE_GATEWAY_RATE=0", "LAPSE_RETRY_MAX=5s", "LAPSE_AUTO_REFUND=true",
 	}
 	if r.shop {
 		shop := shopTill{db: r.db, api: r.api}
