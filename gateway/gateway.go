@@ -87,6 +87,10 @@ type Notifier interface {
 	Reply(w http.ResponseWriter, err error)
 }
 
+// ErrPaidUnreadable is wrapped by the error for an answer that says paid, and lacks
+// what is needed to record the payment. Such an order is never closed blind.
+var ErrPaidUnreadable = errors.New("answered paid")
+
 // ErrRefused marks a notification that is not to be believed.
 var ErrRefused = errors.New("notification refused")
 

@@ -104,6 +104,9 @@ func (t *tables) unchecked() []string {
 	case t.Stock == nil:
 		notes = append(notes, "stock: the mapping names none")
 	default:
+		if t.Orders.Since != 0 && len(t.lockedCounters()) > 0 {
+			notes = append(notes, "the locked units of any SKU that has an unpaid order older than orders.since")
+		}
 		for _, c := range t.Stock.Release {
 			if !c.Subtract {
 				notes = append(notes, fmt.Sprintf("%s.%s counts units on sale, and nothing records how many there should be", t.Stock.Table, c.Column.Name))
@@ -133,6 +136,12 @@ func (s session) auditCounter(audit *Audit, counter *mapping.Column, keys query,
 	q := sqlf("SELECT s." + stock.Key.SQL() + ", " + have + ", " + want + " FROM " + stock.Table.SQL() + " s LEFT JOIN (" +
 		"SELECT l." + l.SKU.SQL() + " AS sku, SUM(" + quantity + ") AS units FROM " + l.Table.SQL() + " l WHERE " + quantity + " > 0 AND l." + l.Order.SQL() + " IN (").
 		add(keys).then(") GROUP BY l." + l.SKU.SQL() + ") held ON held.sku = s." + stock.Key.SQL() + " WHERE " + have + " <> " + want)
+	if o := s.tables.Orders; o.Since != 0 {
+		// Nothing says whether the counter still holds the units of orders that old.
+		old, args := cmp.Or(o.CreatedAt, o.ExpiresAt).Range(0, o.Since, s.tables.Zone)
+		q = q.then(" AND s." + stock.Key.SQL() + " NOT IN (SELECT l." + l.SKU.SQL() + " FROM " + l.Table.SQL() + " l WHERE l." + l.SKU.SQL() + " IS NOT NULL AND l." + l.Order.SQL() + " IN (").
+			add(s.tables.unpaidKeys()).add(query{" AND " + old + "))", collect(args, toAny)})
+	}
 	var sku, haveText, wantText string
 	return s.each(q, func() error {
 		f := Finding{Kind: FindingDrift, Subject: stock.Key.Text(sku), Column: counter.Name, Have: wholeUnits(haveText), Want: wholeUnits(wantText)}

@@ -18,7 +18,8 @@ type Claim struct {
 	OrderNo  string
 	Gateway  string
 	Attempts []order.Attempt // those at Gateway
-	Overheld bool            // it has been held past the hold limit, and not just queued
+	Overheld bool            // closing began longer ago than the hold limit
+	Tries    int             // that have failed
 
 	encoded []byte
 }
@@ -42,7 +43,7 @@ func (s *Store) TakeClaims(ctx context.Context, gateway string, limit int, d tim
 	}
 	claims := make([]*Claim, len(rows))
 	for i, row := range rows {
-		c := &Claim{Key: row.OrderKey, Gateway: gateway, Overheld: s.Now().Sub(row.ClaimedAt) >= s.cfg.HoldLimit && row.Tries >= 3}
+		c := &Claim{Key: row.OrderKey, Gateway: gateway, Overheld: s.Now().Sub(row.ClaimedAt) >= s.cfg.HoldLimit, Tries: row.Tries}
 		var all trades
 		// If this fails the worker asks nothing, and the fence, finding other
 		// trades than these, claims the order afresh.

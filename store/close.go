@@ -187,7 +187,7 @@ func (t *txn) end(closings []closing) error {
 	log := make([]closeLogRow, len(closings))
 	for i, c := range closings {
 		p := c.pending
-		log[i] = closeLogRow{OrderKey: c.key, Reason: p.Reason, ClosedBy: p.ClosedBy, DueAt: p.DueAt, ClosedAt: t.now, Note: clip(c.Note)}
+		log[i] = closeLogRow{OrderKey: c.key, Reason: p.Reason, ClosedBy: p.ClosedBy, ExpiresAt: p.ExpiresAt, DueAt: p.DueAt, ClosedAt: t.now, Note: clip(c.Note)}
 		t.emit(order.EventClosed, c.entry, order.EventData{Reason: string(p.Reason), Amount: c.amount, Currency: c.currency})
 		if err := t.runStatements(t.tables.OnClose, c.entry, order.Payment{}); err != nil {
 			return err
@@ -220,12 +220,13 @@ func (t *txn) markClosed(entries []*entry) error {
 }
 
 type closeLogRow struct {
-	OrderKey string `gorm:"primaryKey"`
-	Reason   order.CloseReason
-	ClosedBy order.ClosedBy
-	DueAt    order.Time
-	ClosedAt order.Time
-	Note     string
+	OrderKey  string `gorm:"primaryKey"`
+	Reason    order.CloseReason
+	ClosedBy  order.ClosedBy
+	ExpiresAt order.Time
+	DueAt     order.Time
+	ClosedAt  order.Time
+	Note      string
 }
 
 func (closeLogRow) TableName() string { return "lapse_close_log" }

@@ -208,3 +208,14 @@ func TestOrderHeldTooLongIsFlaggedOnceAndCanBeForced(t *testing.T) {
 		r.wantEvents("order.stuck A", "order.closed A")
 	})
 }
+
+func TestPauseOfStripeCoversOrdersWithNoTradeToAskAbout(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.create(through("stripe", overdue("A")))
+		noError(t, r.Pause(t.Context(), "stripe", "its events are not arriving"))
+		r.close(timerFor("A"), store.Claimed)
+		same(t, "claims during the pause", len(r.claims("stripe")), 0)
+		noError(t, r.Resume(t.Context(), "stripe", "mended"))
+		r.close(cleared(r.claim("stripe")), store.Closed)
+	})
+}

@@ -65,6 +65,13 @@ func (t *txn) fence(due []closing) (cleared []closing, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// Stripe's orders may have no trade to ask about, and must obey its pause too.
+	var paused []string
+	if slices.ContainsFunc(entries, func(e *entry) bool { return e.gateway == order.GatewayStripe }) {
+		if paused, err = column[string](t.session, sqlf("SELECT gateway FROM lapse_pauses")); err != nil {
+			return nil, err
+		}
+	}
 	var claimed []*entry
 	for _, c := range due {
 		switch {
@@ -79,6 +86,8 @@ func (t *txn) fence(due []closing) (cleared []closing, err error) {
 			t.flag(c.entry)
 		case t.passToGateway(c, tradesOf(c.entry, attempts[c.key])):
 			claimed = append(claimed, c.entry)
+		case c.pending.Queue == waiting && slices.Contains(paused, c.gateway):
+			t.claim(c.entry, c.gateway)
 		default:
 			if owed, err := t.holdForRefund(c.entry); err != nil {
 				return nil, err

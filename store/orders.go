@@ -58,7 +58,7 @@ func onlyKey(number string, keys []string) (string, error) {
 	case 1:
 		return keys[0], nil
 	}
-	return "", order.Errorf(order.ErrConflict, "%d orders share the number %q", len(keys), number)
+	return "", order.Errorf(order.ErrConflict, "%d orders share the number %q (their keys begin with %q); give each its own in the order table", len(keys), number, keys[:2])
 }
 
 // Key returns the key of the one order that has this number.
@@ -234,7 +234,7 @@ func (s *Store) view(e *entry, closed *closeLogRow) order.Order {
 	case p != nil:
 		o.ExpiresAt, o.Policy = p.ExpiresAt, p.Policy
 	case closed != nil:
-		o.ExpiresAt = closed.DueAt
+		o.ExpiresAt = closed.ExpiresAt
 	}
 	if p := e.pending; p != nil && e.state == stateUnpaid {
 		if p.Paid {

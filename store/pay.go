@@ -44,8 +44,8 @@ type paymentRow struct {
 func (paymentRow) TableName() string { return "lapse_payments" }
 
 // is reports whether p is this payment, by either of its names. A trade is paid
-// at most once, but a shared Ref alone proves nothing: a shop may give two
-// payments the same one.
+// at most once, so a shared Ref says so too, if the gateway vouches for it: a shop
+// may give two payments the same one.
 func (r *paymentRow) is(p order.Payment) bool {
 	if r.PaymentID == p.ID {
 		return true
@@ -53,7 +53,7 @@ func (r *paymentRow) is(p order.Payment) bool {
 	if r.Confirmed && p.Confirmed {
 		return false
 	}
-	return r.Ref == p.ID || r.PaymentID == p.Ref
+	return r.Ref == p.ID || r.PaymentID == p.Ref || r.Confirmed != p.Confirmed && r.Ref != "" && r.Ref == p.Ref
 }
 
 // Pay records each payment once. It pays the order or becomes a refund.

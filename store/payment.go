@@ -36,6 +36,9 @@ func (p *paying) record(e *entry, payment order.Payment) (order.Outcome, error) 
 	case !known:
 		err = p.oweRefund(e, row, order.UnknownOrder, false)
 	case first != nil:
+		if !row.Confirmed && (row.Ref == first.Ref || row.Ref == first.PaymentID) {
+			row.Ref = "" // a refund sent by that name would take back the good payment
+		}
 		err = p.oweRefund(e, row, order.SecondPayment, first.Confirmed && row.Confirmed)
 	case e.state == statePaid:
 		// The shop marked its own row first. This is the payment that it has.

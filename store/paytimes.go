@@ -29,7 +29,8 @@ func (s *Store) PayTimes(ctx context.Context, policy string, since order.Time) (
 	if err != nil {
 		return nil, false, err
 	}
-	if policy == "" {
+	// Where a shop's own column has the deadlines, no order has any other policy.
+	if policy == "" || policy == order.DefaultPolicy && !s.tables.Bundled && s.tables.Orders.ExpiresAt != nil {
 		return slices.Sorted(maps.Values(byOrder)), read > maxPayTimes, nil
 	}
 	// The chunks are large because a shop's order number may have no index.

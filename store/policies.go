@@ -73,6 +73,9 @@ func (s *Store) ApplyPolicy(ctx context.Context, name, why string) (Tally, error
 	if !ok {
 		return Tally{}, errNoPolicy(name)
 	}
+	if !s.tables.Bundled && s.tables.Orders.ExpiresAt != nil {
+		return Tally{}, errOnlyBundled("deadlines come from the expires_at column; the policy is saved, but only its grace is used, for new orders")
+	}
 	if err := s.RecordAction(ctx, "apply policy", name, "", why); err != nil {
 		return Tally{}, err
 	}

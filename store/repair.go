@@ -198,7 +198,7 @@ func (t *txn) repairCounters(r Repair, why string) error {
 // unpaidQuickly selects the unpaid orders without reading the finished ones, on
 // whose status the bundled table has no index.
 func (t *tables) unpaidQuickly(r Repair) query {
-	if !t.Bundled {
+	if !t.Bundled || r.Unlisted > 0 {
 		return t.unpaidKeys()
 	}
 	var unwatched []string

@@ -117,3 +117,18 @@ func TestSKUInAnotherCaseIsReleasedAsTheShopsJoinWouldFindIt(t *testing.T) {
 	noError(t, r.sweep())
 	r.wantSQL("SELECT CONCAT(locked, ' ', (SELECT COUNT(*) FROM lapse_history)) FROM s", "0 0")
 }
+
+func TestAuditLeavesOutStockThatOldOrdersMayOrMayNotHold(t *testing.T) {
+	r := shopRig(t, mallSchema+`INSERT INTO orders (id, sn, made) VALUES (1, 'old', '2020-01-01'), (2, 'new', '2024-06-01');
+		INSERT INTO line VALUES (1, 1, 5), (2, 2, 5); INSERT INTO sku VALUES (1, 0), (2, 4)`, mallFile)
+	r.broken = true
+	same(t, "findings", mapped(r.findings(), func(f store.Finding) string { return f.Kind + " " + f.Subject }), []string{"stock_drift 2"})
+}
+
+func TestCommandWithoutTheServicesGatewayIsRefused(t *testing.T) {
+	r := shopRig(t, plainSchema, "orders: {"+plainStatus+"}", func(c *store.Config) { c.Gateway = "alipay" })
+	noError(t, r.RecordGateway(t.Context()))
+	noError(t, r.CheckGateway(t.Context()))
+	shell := newRig(t, r.cfg.URL, func(c *store.Config) { c.Shop = r.cfg.Shop })
+	failsWith(t, shell.CheckGateway(t.Context()), order.ErrInvalid, `last ran with "alipay"`)
+}

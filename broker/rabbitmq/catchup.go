@@ -1,6 +1,7 @@
 package rabbitmq
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -52,9 +53,20 @@ func (b *Broker) CatchUp(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case permit.Err() != nil:
-		return unreachable(context.Cause(permit))
+		return cmp.Or(b.awaitDrain(ctx, s), unreachable(context.Cause(permit)))
 	}
 	return unreachable(err)
+}
+
+// awaitDrain is what can be done while an alarm blocks markers: consuming goes on,
+// so it waits for as long as it can see a backlog. It fails only if ctx ends.
+func (b *Broker) awaitDrain(ctx context.Context, s *session) error {
+	for {
+		state, err := s.queueState(ctx, b.names.intake)
+		if err != nil || state.Messages == 0 || !sleep(ctx, consumerPoll) {
+			return ctx.Err()
+		}
+	}
 }
 
 // awaitConsumer returns once somebody could echo a marker, or nothing waits.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -77,7 +78,8 @@ func (c *Client) ConsumeEvents(ctx context.Context, handle broker.MessageHandler
 // FLUSHALL, that is the next read, and so the group is made again.
 func (e *eventConsumer) consume(ctx context.Context, working func()) error {
 	err := e.reader.XGroupCreateMkStream(ctx, e.stream, e.prefix, streamStart).Err()
-	if err != nil && !goredis.HasErrorPrefix(err, "BUSYGROUP") {
+	// A full Redis refuses this even if the group exists. If not, the read says so.
+	if err != nil && !goredis.HasErrorPrefix(err, "BUSYGROUP") && !goredis.HasErrorPrefix(err, "OOM") {
 		return fmt.Errorf("join the group of %s: %w", e.stream, err)
 	}
 	// Entries left from before the fault go first, to keep the order of arrival.
@@ -129,9 +131,9 @@ func (e *eventConsumer) adopt(ctx context.Context) ([]entry, error) {
 	}
 	if e.cursor = text(reply[0]); e.cursor == streamStart {
 		e.adopted = time.Now()
-		err = forgetScript.Run(ctx, e.reader, []string{e.stream}, e.prefix, e.name, e.lease.Milliseconds()).Err()
+		forgetScript.Run(ctx, e.reader, []string{e.stream}, e.prefix, e.name, e.lease.Milliseconds()) // only tidying, so it may fail
 	}
-	return entriesOf(reply[1]), err
+	return entriesOf(reply[1]), nil
 }
 
 // setIdle may fail: the entries then come again after a lease.
@@ -152,10 +154,37 @@ func (e *eventConsumer) deliver(ctx context.Context, entries []entry) error {
 	if err != nil {
 		return err
 	}
+	// Entries that cannot be parked stay pending, and hold up no later ones.
 	if err := e.park(detached, entries, unusable); err != nil {
-		return err
+		e.log.Warn("unusable events stay in the stream for now", "error", err)
+		ids = ids[:0]
+		for i, entry := range entries {
+			if unusable[i] == nil {
+				ids = append(ids, entry.id)
+			}
+		}
+	}
+	if len(ids) == 0 {
+		return nil
 	}
 	return e.redis.XAck(detached, e.stream, e.prefix, ids...).Err()
+}
+
+// awaitEarlier returns once no entry before the given one is in another consumer's
+// hands. If that takes a lease, it fails, so that they are adopted first.
+func (e *eventConsumer) awaitEarlier(ctx context.Context, id string) error {
+	for giveUp := time.Now().Add(e.lease); time.Now().Before(giveUp); {
+		earlier, err := e.redis.XPendingExt(ctx, &goredis.XPendingExtArgs{Stream: e.stream, Group: e.prefix, Start: "-", End: "(" + id, Count: broker.MaxBatch}).Result()
+		if err != nil || !slices.ContainsFunc(earlier, func(p goredis.XPendingExt) bool { return p.Consumer != e.name }) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return errors.New("a cancellation is waiting for earlier entries that another instance has not finished")
 }
 
 // judge gives the handler the entries that make a message. It returns, for each
@@ -172,6 +201,12 @@ func (e *eventConsumer) judge(ctx context.Context, entries []entry) ([]error, er
 	}
 	if len(messages) == 0 {
 		return unusable, nil
+	}
+	// Instances share the stream, and a cancellation must not overtake a payment.
+	if slices.ContainsFunc(messages, func(m broker.Message) bool { return m.Kind == broker.Cancelled }) {
+		if err := e.awaitEarlier(ctx, entries[0].id); err != nil {
+			return nil, err
+		}
 	}
 	verdicts, err := e.handle(ctx, messages)
 	if err != nil {

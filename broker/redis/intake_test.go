@@ -80,6 +80,20 @@ func TestDeadConsumersEntriesAreClaimedAndItsNameCleared(t *testing.T) {
 	}
 }
 
+func TestCancellationDoesNotOvertakeADeadConsumersPayment(t *testing.T) {
+	t.Parallel()
+	c := open(t, shared(t))
+	do(t, c, "XADD", c.stream, "*", "type", broker.Paid, "order_no", "A1", "payment_id", "p")
+	do(t, c, "XGROUP", "CREATE", c.stream, c.prefix, 0)
+	do(t, c, "XREADGROUP", "GROUP", c.prefix, "dead", "STREAMS", c.stream, ">")
+	do(t, c, "XADD", c.stream, "*", "type", broker.Cancelled, "order_no", "A1")
+
+	events := consumeEvents(t, c)
+	if first, second := next(t, events).Kind, next(t, events).Kind; first != broker.Paid || second != broker.Cancelled {
+		t.Errorf("got %s and then %s", first, second)
+	}
+}
+
 func TestEntriesInASlowHandlerAreKept(t *testing.T) {
 	t.Parallel()
 	c := open(t, shared(t))

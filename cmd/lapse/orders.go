@@ -79,13 +79,20 @@ func (c call) showOrder(o order.Order, err error) error {
 }
 
 func cancelOrder(ctx context.Context, c call, why string) error {
-	// As in the API, a broker that is down does not stop a cancellation.
+	if err := c.prepareToClose(ctx); err != nil {
+		return err
+	}
+	return c.showOrder(c.operator().Cancel(ctx, c.args[0], why))
+}
+
+func (c call) prepareToClose(ctx context.Context) error {
+	// As in the API, a broker that is down does not stop the close.
 	if err := c.AttachRabbit(ctx); errors.Is(err, order.ErrInvalid) {
 		return err
 	} else if err != nil {
 		c.Logger.Warn("cannot look for the order's payment among the queued events", "error", err)
 	}
-	return c.showOrder(c.operator().Cancel(ctx, c.args[0], why))
+	return c.Store.CheckGateway(ctx)
 }
 
 func moveDeadline(ctx context.Context, c call, why string) error {
@@ -103,6 +110,9 @@ func heldCommand() *cobra.Command {
 	force := controlling(&cobra.Command{
 		Use: "close ORDER_NO", Short: "Close a held order without the word of its gateways, though the buyer may have paid", Args: cobra.ExactArgs(1),
 	}, func(ctx context.Context, c call, why string) error {
+		if err := c.prepareToClose(ctx); err != nil {
+			return err
+		}
 		return c.showOrder(c.operator().ForceClose(ctx, c.args[0], why))
 	})
 	cobra.CheckErr(force.MarkFlagRequired("reason"))

@@ -61,6 +61,9 @@ func reconcileOnce(ctx context.Context, p *printer) error {
 		return err
 	}
 	defer a.Close()
+	if err := a.Store.CheckGateway(ctx); err != nil {
+		return err
+	}
 	counts, sweepErr := a.Reconciler.Once(ctx)
 	sum, err := a.Store.Summary(ctx, nil)
 	if err != nil {

@@ -69,7 +69,7 @@ func (g *Gateway) Query(ctx context.Context, trade gateway.Trade) (gateway.Answe
 	}
 	paid, err := payment(got.TradeNo, got.OutTradeNo, got.TotalAmount.String())
 	if err != nil {
-		return gateway.Answer{}, err
+		return gateway.Answer{}, wire.Unreadable(err)
 	}
 	return wire.Paid(paid, got.TradeStatus)
 }

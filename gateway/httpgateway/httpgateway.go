@@ -155,6 +155,10 @@ func (g *Gateway) call(ctx context.Context, method, orderNo, action string, body
 	}
 	var got answer
 	if err := json.Unmarshal(resp.Body, &got); err != nil {
+		var bare struct{ State gateway.State }
+		if json.Unmarshal(resp.Body, &bare) == nil && bare.State == gateway.Paid {
+			return answer{}, wire.Unreadable(fmt.Errorf("not with the protocol's JSON: %w", err))
+		}
 		return answer{}, fmt.Errorf("answered 200, but not with the protocol's JSON: %w", err)
 	}
 	return got, nil

@@ -25,7 +25,7 @@ func (c checkout) answer() (gateway.Answer, error) {
 	case gateway.Paid:
 		payment, err := c.payment()
 		if err != nil {
-			return gateway.Answer{}, err
+			return gateway.Answer{}, wire.Unreadable(err)
 		}
 		return wire.Paid(payment, c.detail())
 	default:

@@ -44,8 +44,8 @@ type object struct {
 	CurrencyConversion *sdk.CheckoutSessionCurrencyConversion `json:"currency_conversion"`
 }
 
-// Notification implements gateway.Notifier. For a PaymentIntent it asks Stripe
-// for the Session, and fails without refusing if it gets no answer.
+// Notification implements gateway.Notifier. It asks Stripe for a PaymentIntent's
+// Session, or the reverse, and fails without refusing if it gets no answer.
 func (g *Gateway) Notification(ctx context.Context, header http.Header, body []byte) (*order.Payment, error) {
 	e, err := g.verifiedEvent(header, body)
 	if err != nil {
@@ -69,6 +69,16 @@ func (g *Gateway) Notification(ctx context.Context, header http.Header, body []b
 		}
 	} else if paid = o.sessionCheckout(); !tookPayment(paid.session) {
 		return nil, nil
+	} else if paid.intent != nil && o.Metadata[orderNoKey] == "" {
+		// The PaymentIntent's own event would name the order by its metadata, and
+		// client_reference_id may be a customer's number. Both events must agree.
+		found, err := g.find(ctx, o.ID)
+		if err != nil {
+			return nil, fmt.Errorf("look for the Session's PaymentIntent: %w", err)
+		}
+		if found.intent != nil {
+			paid.intent.Metadata = found.intent.Metadata
+		}
 	}
 	payment, err := paid.payment()
 	if err != nil {

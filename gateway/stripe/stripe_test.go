@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -165,6 +166,7 @@ func sessionEvent(kind, fields string) []byte {
 
 func TestSessionEvents(t *testing.T) {
 	c, fake := start(t)
+	session := fake.CreateSale(gatewaytest.Sale{OrderNo: "A", Amount: 7, Session: true}).Ref
 	for _, test := range []struct{ kind, fields, want string }{
 		{"completed", ``, " pi_1 cs_1 7 of 5 USD"},
 		{"completed", `,"client_reference_id":"user7","metadata":{"order_no":"A"}`, "A pi_1 cs_1 7 of 5 USD"},
@@ -176,9 +178,24 @@ func TestSessionEvents(t *testing.T) {
 		{"async_payment_failed", ``, "no payment"},
 		{"expired", ``, "no payment"},
 	} {
-		if got := describe(c.Accept(fake.Sign(sessionEvent(test.kind, test.fields)))); got != test.want {
+		event := strings.Replace(string(sessionEvent(test.kind, test.fields)), "cs_1", session, 1)
+		if got := strings.Replace(describe(c.Accept(fake.Sign([]byte(event)))), session, "cs_1", 1); got != test.want {
 			t.Errorf("%s%s: got %q; want %q", test.kind, test.fields, got, test.want)
 		}
+	}
+}
+
+func TestSessionEventNamesTheOrderAsItsPaymentIntentDoes(t *testing.T) {
+	c, fake := start(t)
+	stripeAPI := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"id":"cs_1","object":"checkout.session","payment_intent":{"id":"pi_1","object":"payment_intent","metadata":{"order_no":"A"}}}`)
+	}))
+	defer stripeAPI.Close()
+	fake.Config.BaseURL = stripeAPI.URL
+	c.Adapter = connect(t, fake.Config)
+	got := describe(c.Accept(fake.Sign(sessionEvent("completed", `,"client_reference_id":"customer7"`))))
+	if want := "A pi_1 cs_1 7 of 5 USD"; got != want {
+		t.Errorf("got %q; want %q", got, want)
 	}
 }
 

@@ -74,11 +74,20 @@ func (a *App) run(ctx context.Context, roles []Role, started func()) error {
 			loop.Loop{Name: name, Logger: a.Logger, Every: d}.Run(ctx, func(ctx context.Context) (bool, error) { return false, work(ctx) })
 		})
 	}
+	until := func(name string, work func(context.Context) error) {
+		wg.Go(func() {
+			fault := loop.Fault{Name: name, Logger: a.Logger}
+			for err := work(ctx); err != nil && loop.Sleep(ctx, time.Second); err = work(ctx) {
+				fault.Report(err)
+			}
+		})
+	}
+	until("recording the default gateway", a.Store.RecordGateway)
 	every("reading the clock and the policies", 2*time.Second, a.Store.Refresh)
 	if slices.Contains(roles, Publisher) {
 		start(a.Publisher.Run)
 		if _, inProcess := a.Timers.(*memory.Timers); inProcess {
-			start(a.reload)
+			until("reloading timers", a.Publisher.Reload)
 		}
 	}
 	if slices.Contains(roles, Consumer) {
@@ -95,17 +104,6 @@ func (a *App) run(ctx context.Context, roles []Role, started func()) error {
 	started()
 	wg.Wait()
 	return nil
-}
-
-func (a *App) reload(ctx context.Context) {
-	fault := loop.Fault{Name: "reloading timers", Logger: a.Logger}
-	for {
-		err := a.Publisher.Reload(ctx)
-		if err == nil || !loop.Sleep(ctx, time.Second) {
-			return
-		}
-		fault.Report(err)
-	}
 }
 
 func (a *App) consume(ctx context.Context) {

@@ -17,6 +17,9 @@ import (
 // expirySkew allows for a provider whose clock is behind the database's.
 const expirySkew = 2 * time.Second
 
+// blindTries is how often an order must have been held before it closes blind.
+const blindTries = 3
+
 // fence makes each of a claim's trades unpayable, and returns the job that closes
 // or holds the order. The job is nil if the order turned out to be paid.
 func (w *worker) fence(ctx context.Context, claim *store.Claim) (*store.CloseJob, error) {
@@ -33,7 +36,7 @@ func (w *worker) fence(ctx context.Context, claim *store.Claim) (*store.CloseJob
 		said = append(said, words)
 		switch {
 		case err != nil:
-			job.Unclear = words
+			job.Unclear, moneySeen = words, moneySeen || errors.Is(err, gateway.ErrPaidUnreadable)
 		case answer.State == gateway.Closed:
 		case answer.State == gateway.NotFound:
 			// The buyer may still open the trade from a link that they hold.
@@ -55,7 +58,9 @@ func (w *worker) fence(ctx context.Context, claim *store.Claim) (*store.CloseJob
 		}
 	}
 	job.Note = strings.Join(said, "; ")
-	if job.Unclear != "" && w.closer.cfg.CloseBlind && claim.Overheld && !moneySeen && job.NotBefore == 0 {
+	// An order may be old only because it queued, so one failure is not enough.
+	hopeless := claim.Overheld && (claim.Tries >= blindTries || w.givenUp())
+	if job.Unclear != "" && w.closer.cfg.CloseBlind && hopeless && !moneySeen && job.NotBefore == 0 {
 		job.Unclear, job.Note = "", "closed blind after the hold limit; "+job.Note
 	}
 	return job, nil

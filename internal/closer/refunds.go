@@ -67,8 +67,10 @@ func (w *worker) refund(ctx context.Context, try store.RefundTry) (state order.R
 		err = call("query_refund", w.Adapter.QueryRefund)
 	}
 	if err == nil && answer.State == gateway.RefundNotFound {
-		if try.Doubted {
-			return order.RefundDue, "stopped: the shop has changed the order since it closed"
+		if try.Doubted && try.First {
+			return order.RefundDue, "not sent: the shop has changed the order since it closed"
+		} else if try.Doubted {
+			return order.RefundDue, "the shop has changed the order since it closed, and this may have been sent already; check at the gateway"
 		}
 		err = call("refund", w.Adapter.Refund)
 	}

@@ -218,7 +218,7 @@ func TestCloseBlindWaitsOutTheHoldLimit(t *testing.T) {
 
 func TestCloseBlindDoesNotWaitForAProbeOfEachOrder(t *testing.T) {
 	s := rabbitSite(t)
-	s.cfg.CloseBlind, s.cfg.HoldLimit, s.cfg.RetryMax = true, time.Second, time.Second
+	s.cfg.CloseBlind, s.cfg.HoldLimit, s.cfg.RetryMax = true, time.Second, 2*time.Second
 	s.start()
 	s.sandbox.SetFault(sandbox.All, sandbox.Fault{Status: http.StatusBadGateway})
 	const orders = 200

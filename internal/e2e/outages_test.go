@@ -53,7 +53,10 @@ func TestSweepCoversForAnUnboundCloseQueue(t *testing.T) {
 	s := rabbitSite(t)
 	s.cfg.SweepInterval = 200 * time.Millisecond
 	n := s.start()
-	n.awaitReady("rabbitmq")
+	// The first timer has the default timeout's lane declared, which would bind the
+	// close queue again.
+	s.create(2*time.Second, "first")
+	s.ends(order.Closed, "first")
 	admin, queue, route := s.dial(), s.cfg.Prefix+".close", s.cfg.Prefix+".route"
 	must(t, admin.QueueUnbind(queue, queue, route, nil))
 	numbers := numbered("A", 20)
@@ -73,7 +76,7 @@ func TestSweepCoversForAnUnboundCloseQueue(t *testing.T) {
 	s.create(0, "next")
 	s.ends(order.Closed, "next")
 	s.wantStock(0, 0)
-	s.wantEvents(order.EventClosed, len(numbers)+1)
+	s.wantEvents(order.EventClosed, len(numbers)+2)
 }
 
 func TestQueueWithOtherArgumentsKeepsTheServiceUnready(t *testing.T) {

@@ -105,13 +105,6 @@ func (d *Desk) Notify(ctx context.Context, p order.Payment) error {
 // unpaid and will close when the gateway answers. A paid order is an
 // order.ErrConflict.
 func (d *Desk) Cancel(ctx context.Context, number string) (order.Order, error) {
-	// The order's payment may be in a queue. Someone is waiting, so a broker that
-	// is down or far behind does not stop the cancellation.
-	waitCtx, cancel := context.WithTimeout(ctx, intakeWait)
-	defer cancel()
-	for _, intake := range d.intakes {
-		_ = intake.CatchUp(waitCtx)
-	}
 	return d.close(ctx, number, store.CloseJob{Reason: order.Cancelled, By: order.ByRequest})
 }
 
@@ -129,6 +122,13 @@ func (d *Desk) ForceClose(ctx context.Context, number, why string) (order.Order,
 }
 
 func (d *Desk) close(ctx context.Context, number string, job store.CloseJob) (o order.Order, err error) {
+	// The order's payment may be in a queue. Someone is waiting, so a broker that
+	// is down or far behind does not stop the close.
+	waitCtx, cancel := context.WithTimeout(ctx, intakeWait)
+	defer cancel()
+	for _, intake := range d.intakes {
+		_ = intake.CatchUp(waitCtx)
+	}
 	if job.Key, err = d.store.Key(ctx, number); err != nil {
 		return o, err
 	}

@@ -2,7 +2,7 @@ package wire
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/order"
@@ -11,10 +11,15 @@ import (
 // Paid is the answer for a payment, or an error if lapse could not record it.
 func Paid(payment order.Payment, detail string) (gateway.Answer, error) {
 	if err := payment.Validate(); err != nil {
-		// Not wrapped: the fault is the gateway's, not a bad field of our caller.
-		return gateway.Answer{}, errors.New("answered paid, but " + err.Error())
+		return gateway.Answer{}, Unreadable(err)
 	}
 	return gateway.Answer{State: gateway.Paid, Payment: payment, Detail: detail}, nil
+}
+
+// Unreadable is the error for an answer of "paid" whose payment cannot be read. The
+// cause is not wrapped: it is the gateway's fault, not a bad field of our caller.
+func Unreadable(cause error) error {
+	return fmt.Errorf("%w, but %s", gateway.ErrPaidUnreadable, cause.Error())
 }
 
 // AfterRefusedClose finds out why a provider would not close a trade. Mostly the

@@ -28,12 +28,13 @@ CREATE TABLE IF NOT EXISTS lapse_pending (
 
 -- The primary key is what makes a second release impossible.
 CREATE TABLE IF NOT EXISTS lapse_close_log (
-  order_key VARBINARY(255) NOT NULL PRIMARY KEY,
-  reason    VARBINARY(16)  NOT NULL,
-  closed_by VARBINARY(16)  NOT NULL,
-  due_at    BIGINT         NOT NULL,
-  closed_at BIGINT         NOT NULL,
-  note      VARBINARY(512) NOT NULL,
+  order_key  VARBINARY(255) NOT NULL PRIMARY KEY,
+  reason     VARBINARY(16)  NOT NULL,
+  closed_by  VARBINARY(16)  NOT NULL,
+  expires_at BIGINT         NOT NULL DEFAULT 0,
+  due_at     BIGINT         NOT NULL,
+  closed_at  BIGINT         NOT NULL,
+  note       VARBINARY(512) NOT NULL,
   KEY lapse_close_log_closed (closed_at)
 ) ENGINE=InnoDB;
 

@@ -24,6 +24,7 @@ CREATE TABLE IF NOT EXISTS lapse_close_log (
   order_key TEXT NOT NULL PRIMARY KEY,
   reason TEXT NOT NULL,
   closed_by TEXT NOT NULL,
+  expires_at INTEGER NOT NULL DEFAULT 0,
   due_at INTEGER NOT NULL,
   closed_at INTEGER NOT NULL,
   note TEXT NOT NULL

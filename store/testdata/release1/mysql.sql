@@ -7,7 +7,7 @@ CREATE TABLE `lapse_actions` (
   `recorded_at` bigint NOT NULL,
   PRIMARY KEY (`id`)
 ) ENGINE=InnoDB AUTO_INCREMENT=2;
-INSERT INTO `lapse_actions` VALUES (1,_binary 'set policy',_binary 'sale: timeout 5m0s, grace 10s',_binary 'a sale',1798182725670);
+INSERT INTO `lapse_actions` VALUES (1,_binary 'set policy',_binary 'sale: timeout 5m0s, grace 10s',_binary 'a sale',1798184259571);
 CREATE TABLE `lapse_attempts` (
   `order_key` varbinary(255) NOT NULL,
   `gateway` varbinary(64) NOT NULL,
@@ -19,7 +19,7 @@ CREATE TABLE `lapse_attempts` (
   KEY `lapse_attempts_ref` (`ref`),
   KEY `lapse_attempts_recorded` (`recorded_at`)
 ) ENGINE=InnoDB;
-INSERT INTO `lapse_attempts` VALUES (_binary 'held',_binary 'http',_binary 'trade-1',NULL,0,1798182725866);
+INSERT INTO `lapse_attempts` VALUES (_binary 'held',_binary 'http',_binary 'trade-1',NULL,0,1798184259695);
 CREATE TABLE `lapse_bundled_migrations` (
   `id` bigint unsigned NOT NULL AUTO_INCREMENT,
   `version_id` bigint NOT NULL,
@@ -27,18 +27,19 @@ CREATE TABLE `lapse_bundled_migrations` (
   `tstamp` datetime DEFAULT CURRENT_TIMESTAMP,
   PRIMARY KEY (`id`)
 ) ENGINE=InnoDB AUTO_INCREMENT=3;
-INSERT INTO `lapse_bundled_migrations` VALUES (1,0,1,'2026-12-25 07:12:05'),(2,1,1,'2026-12-25 07:12:05');
+INSERT INTO `lapse_bundled_migrations` VALUES (1,0,1,'2026-12-25 07:37:39'),(2,1,1,'2026-12-25 07:37:39');
 CREATE TABLE `lapse_close_log` (
   `order_key` varbinary(255) NOT NULL,
   `reason` varbinary(16) NOT NULL,
   `closed_by` varbinary(16) NOT NULL,
+  `expires_at` bigint NOT NULL DEFAULT '0',
   `due_at` bigint NOT NULL,
   `closed_at` bigint NOT NULL,
   `note` varbinary(512) NOT NULL,
   PRIMARY KEY (`order_key`),
   KEY `lapse_close_log_closed` (`closed_at`)
 ) ENGINE=InnoDB;
-INSERT INTO `lapse_close_log` VALUES (_binary 'closed',_binary 'timeout',_binary 'timer',1798182726729,1798182726731,'');
+INSERT INTO `lapse_close_log` VALUES (_binary 'closed',_binary 'timeout',_binary 'timer',1798184260616,1798184260616,1798184260617,'');
 CREATE TABLE `lapse_events` (
   `id` bigint NOT NULL AUTO_INCREMENT,
   `seq` bigint DEFAULT NULL,
@@ -48,7 +49,7 @@ CREATE TABLE `lapse_events` (
   PRIMARY KEY (`id`),
   KEY `lapse_events_seq` (`seq`)
 ) ENGINE=InnoDB AUTO_INCREMENT=4;
-INSERT INTO `lapse_events` VALUES (1,1,_binary '5e6d2a4d-f975-4c3d-ac0c-636d3ad67644',_binary '[{\"type\":\"order.paid\",\"data\":{\"order_no\":\"paid\",\"user_id\":\"u1\",\"items\":[{\"sku\":\"TEE\",\"quantity\":2}],\"payment_id\":\"p1\",\"amount\":1000,\"currency\":\"USD\"}}]',1798182725975),(2,2,_binary 'bace7308-98cd-40c6-9b43-06d589d50668',_binary '[{\"type\":\"order.closed\",\"data\":{\"order_no\":\"closed\",\"user_id\":\"u1\",\"items\":[{\"sku\":\"TEE\",\"quantity\":1}],\"reason\":\"timeout\",\"amount\":1000,\"currency\":\"USD\"}}]',1798182726731),(3,3,_binary '328a8160-da34-4226-97b7-2701118ff1a3',_binary '[{\"type\":\"refund.due\",\"data\":{\"order_no\":\"closed\",\"user_id\":\"u1\",\"items\":[{\"sku\":\"TEE\",\"quantity\":1}],\"reason\":\"late_payment\",\"payment_id\":\"p2\",\"refund_id\":\"4bccc6db1d48b36f8114109aca41c7d5\",\"amount\":1000,\"currency\":\"USD\"}}]',1798182728541);
+INSERT INTO `lapse_events` VALUES (1,1,_binary 'c5b8cdd1-577a-4647-8ca6-ceccc41054f0',_binary '[{\"type\":\"order.paid\",\"data\":{\"order_no\":\"paid\",\"user_id\":\"u1\",\"items\":[{\"sku\":\"TEE\",\"quantity\":2}],\"payment_id\":\"p1\",\"amount\":1000,\"currency\":\"USD\"}}]',1798184259769),(2,2,_binary 'd7682564-9093-4710-b095-ab485619c298',_binary '[{\"type\":\"order.closed\",\"data\":{\"order_no\":\"closed\",\"user_id\":\"u1\",\"items\":[{\"sku\":\"TEE\",\"quantity\":1}],\"reason\":\"timeout\",\"amount\":1000,\"currency\":\"USD\"}}]',1798184260617),(3,3,_binary '7e174959-9b6d-43f5-8fdc-f7e15eb8f7dc',_binary '[{\"type\":\"refund.due\",\"data\":{\"order_no\":\"closed\",\"user_id\":\"u1\",\"items\":[{\"sku\":\"TEE\",\"quantity\":1}],\"reason\":\"late_payment\",\"payment_id\":\"p2\",\"refund_id\":\"4bccc6db1d48b36f8114109aca41c7d5\",\"amount\":1000,\"currency\":\"USD\"}}]',1798184262327);
 CREATE TABLE `lapse_history` (
   `id` bigint NOT NULL AUTO_INCREMENT,
   `order_key` varbinary(255) NOT NULL,
@@ -59,7 +60,7 @@ CREATE TABLE `lapse_history` (
   KEY `lapse_history_order` (`order_key`),
   KEY `lapse_history_recorded` (`recorded_at`)
 ) ENGINE=InnoDB AUTO_INCREMENT=3;
-INSERT INTO `lapse_history` VALUES (1,_binary 'held',_binary 'held',_binary 'gateway http trade-1 said pending',1798182726912),(2,_binary 'closed',_binary 'conflict',_binary 'payment p2 came after the close',1798182728541);
+INSERT INTO `lapse_history` VALUES (1,_binary 'held',_binary 'held',_binary 'gateway http trade-1 said pending',1798184260715),(2,_binary 'closed',_binary 'conflict',_binary 'payment p2 came after the close',1798184262327);
 CREATE TABLE `lapse_inbox` (
   `id` bigint NOT NULL AUTO_INCREMENT,
   `order_no` varbinary(255) NOT NULL,
@@ -79,7 +80,7 @@ CREATE TABLE `lapse_marks` (
   `lease_until` bigint NOT NULL DEFAULT '0',
   PRIMARY KEY (`name`)
 ) ENGINE=InnoDB;
-INSERT INTO `lapse_marks` VALUES (_binary 'controls',0,'',0),(_binary 'drift',0,'',0),(_binary 'feed',3,'',0),(_binary 'order_table',0,_binary 'lapse_orders',0),(_binary 'sample',1798182720000,'',0),(_binary 'sweep',1798182725548,'',0);
+INSERT INTO `lapse_marks` VALUES (_binary 'controls',0,'',0),(_binary 'drift',0,'',0),(_binary 'feed',3,'',0),(_binary 'gateway',0,_binary 'none',0),(_binary 'order_table',0,_binary 'lapse_orders',0),(_binary 'sample',1798184255000,'',0),(_binary 'sweep',1798184259472,'',0);
 CREATE TABLE `lapse_migrations` (
   `id` bigint unsigned NOT NULL AUTO_INCREMENT,
   `version_id` bigint NOT NULL,
@@ -87,7 +88,7 @@ CREATE TABLE `lapse_migrations` (
   `tstamp` datetime DEFAULT CURRENT_TIMESTAMP,
   PRIMARY KEY (`id`)
 ) ENGINE=InnoDB AUTO_INCREMENT=4;
-INSERT INTO `lapse_migrations` VALUES (1,0,1,'2026-12-25 07:12:04'),(2,1,1,'2026-12-25 07:12:04'),(3,2,1,'2026-12-25 07:12:05');
+INSERT INTO `lapse_migrations` VALUES (1,0,1,'2026-12-25 07:37:38'),(2,1,1,'2026-12-25 07:37:39'),(3,2,1,'2026-12-25 07:37:39');
 CREATE TABLE `lapse_order_lines` (
   `order_no` varbinary(64) NOT NULL,
   `line` smallint NOT NULL,
@@ -111,7 +112,7 @@ CREATE TABLE `lapse_orders` (
   KEY `lapse_orders_created` (`created_at`),
   KEY `lapse_orders_user` (`user_id`,`created_at`)
 ) ENGINE=InnoDB;
-INSERT INTO `lapse_orders` VALUES (_binary 'closed',_binary 'closed',_binary 'u1',1000,_binary 'USD',_binary 'none','',1798182725729,1798182726729,-7365370457176504259),(_binary 'held',_binary 'unpaid',_binary 'u1',1000,_binary 'USD',_binary 'http','',1798182725866,1798182726866,1549624097200308737),(_binary 'paid',_binary 'paid',_binary 'u1',1000,_binary 'USD',_binary 'none','',1798182725807,1798186325807,5582563661048070178),(_binary 'unsent',_binary 'unpaid',_binary 'u1',1000,_binary 'USD',_binary 'none','',1798182729773,1798186329773,-1403868697980641679),(_binary 'waiting',_binary 'unpaid',_binary 'u1',1000,_binary 'USD',_binary 'none',_binary 'sale',1798182725919,1798183025919,6128828727934559420);
+INSERT INTO `lapse_orders` VALUES (_binary 'closed',_binary 'closed',_binary 'u1',1000,_binary 'USD',_binary 'none','',1798184259616,1798184260616,-7365370457176504259),(_binary 'held',_binary 'unpaid',_binary 'u1',1000,_binary 'USD',_binary 'http','',1798184259695,1798184260695,1549624097200308737),(_binary 'paid',_binary 'paid',_binary 'u1',1000,_binary 'USD',_binary 'none','',1798184259644,1798187859644,5582563661048070178),(_binary 'unsent',_binary 'unpaid',_binary 'u1',1000,_binary 'USD',_binary 'none','',1798184263554,1798187863554,-1403868697980641679),(_binary 'waiting',_binary 'unpaid',_binary 'u1',1000,_binary 'USD',_binary 'none',_binary 'sale',1798184259730,1798184559730,6128828727934559420);
 CREATE TABLE `lapse_outbox` (
   `id` bigint NOT NULL AUTO_INCREMENT,
   `timers` mediumblob NOT NULL,
@@ -119,7 +120,7 @@ CREATE TABLE `lapse_outbox` (
   `next_at` bigint NOT NULL,
   PRIMARY KEY (`id`)
 ) ENGINE=InnoDB AUTO_INCREMENT=6;
-INSERT INTO `lapse_outbox` VALUES (5,_binary '[{\"k\":\"unsent\",\"d\":1798186329773}]',1798182729773,0);
+INSERT INTO `lapse_outbox` VALUES (5,_binary '[{\"k\":\"unsent\",\"d\":1798187863554}]',1798184263554,0);
 CREATE TABLE `lapse_pauses` (
   `gateway` varbinary(64) NOT NULL,
   `reason` varbinary(512) NOT NULL,
@@ -140,7 +141,7 @@ CREATE TABLE `lapse_payments` (
   PRIMARY KEY (`order_no`,`payment_id`),
   KEY `lapse_payments_recorded` (`recorded_at`)
 ) ENGINE=InnoDB;
-INSERT INTO `lapse_payments` VALUES (_binary 'closed',_binary 'p2','',_binary 'none',1000,_binary 'USD',0,_binary '4bccc6db1d48b36f8114109aca41c7d5',1798182725729,1798182728541),(_binary 'paid',_binary 'p1','',_binary 'none',1000,_binary 'USD',0,'',1798182725807,1798182725975);
+INSERT INTO `lapse_payments` VALUES (_binary 'closed',_binary 'p2','',_binary 'none',1000,_binary 'USD',0,_binary '4bccc6db1d48b36f8114109aca41c7d5',1798184259616,1798184262327),(_binary 'paid',_binary 'p1','',_binary 'none',1000,_binary 'USD',0,'',1798184259644,1798184259769);
 CREATE TABLE `lapse_pending` (
   `order_key` varbinary(255) NOT NULL,
   `policy` varbinary(64) NOT NULL,
@@ -159,7 +160,7 @@ CREATE TABLE `lapse_pending` (
   PRIMARY KEY (`order_key`),
   KEY `lapse_pending_queue` (`queue`,`next_at`)
 ) ENGINE=InnoDB;
-INSERT INTO `lapse_pending` VALUES (_binary 'held','',1798182726866,1798182726866,_binary 'http',1798182730292,1798182726871,_binary 'timeout',_binary 'timer',_binary '{\"order_no\":\"held\",\"attempts\":[{\"gateway\":\"http\",\"payment_ref\":\"trade-1\"}]}',3,_binary 'gateway http trade-1 said pending',0,0),(_binary 'unsent','',1798186329773,1798186329773,'',1798186329773,0,'','',NULL,0,'',0,0),(_binary 'waiting',_binary 'sale',1798183025919,1798183035919,'',1798183035919,0,'','',NULL,0,'',0,0);
+INSERT INTO `lapse_pending` VALUES (_binary 'held','',1798184260695,1798184260695,_binary 'http',1798184263446,1798184260698,_binary 'timeout',_binary 'timer',_binary '{\"order_no\":\"held\",\"attempts\":[{\"gateway\":\"http\",\"payment_ref\":\"trade-1\"}]}',3,_binary 'gateway http trade-1 said pending',0,0),(_binary 'unsent','',1798187863554,1798187863554,'',1798187863554,0,'','',NULL,0,'',0,0),(_binary 'waiting',_binary 'sale',1798184559730,1798184569730,'',1798184569730,0,'','',NULL,0,'',0,0);
 CREATE TABLE `lapse_policies` (
   `name` varbinary(64) NOT NULL,
   `timeout_ms` bigint NOT NULL,
@@ -193,7 +194,7 @@ CREATE TABLE `lapse_refunds` (
   KEY `lapse_refunds_order` (`order_no`),
   KEY `lapse_refunds_state` (`state`,`next_at`)
 ) ENGINE=InnoDB AUTO_INCREMENT=2;
-INSERT INTO `lapse_refunds` VALUES (1,_binary '4bccc6db1d48b36f8114109aca41c7d5',_binary 'closed',_binary 'closed',_binary 'p2','',_binary 'none',1000,_binary 'USD',_binary 'late_payment',_binary 'due',0,'',0,1798182728541,1798182728541,1798182728541);
+INSERT INTO `lapse_refunds` VALUES (1,_binary '4bccc6db1d48b36f8114109aca41c7d5',_binary 'closed',_binary 'closed',_binary 'p2','',_binary 'none',1000,_binary 'USD',_binary 'late_payment',_binary 'due',0,'',0,1798184262327,1798184262327,1798184262327);
 CREATE TABLE `lapse_rejections` (
   `order_no` varbinary(64) NOT NULL,
   `reason` varbinary(512) NOT NULL,
@@ -214,7 +215,7 @@ CREATE TABLE `lapse_samples` (
   `drift` bigint DEFAULT NULL,
   PRIMARY KEY (`sampled_at`)
 ) ENGINE=InnoDB;
-INSERT INTO `lapse_samples` VALUES (1798182720000,0,0,0,0,0,0,NULL,NULL,NULL);
+INSERT INTO `lapse_samples` VALUES (1798184255000,0,0,0,0,0,0,NULL,NULL,NULL);
 CREATE TABLE `lapse_stock` (
   `sku` varbinary(64) NOT NULL,
   `available` bigint NOT NULL,
@@ -229,7 +230,7 @@ CREATE TABLE `lapse_summary` (
   `fresh_until` bigint NOT NULL,
   PRIMARY KEY (`id`)
 ) ENGINE=InnoDB;
-INSERT INTO `lapse_summary` VALUES (1,_binary '{\"now\":\"2026-12-25T07:12:05.548Z\",\"unpaid\":0,\"overdue\":0,\"held\":0,\"flagged\":0,\"unmatched\":0,\"refunds_due\":0,\"refunds_sending\":0,\"sinks\":[],\"queues\":[],\"pauses\":[]}',1798182726560);
+INSERT INTO `lapse_summary` VALUES (1,_binary '{\"now\":\"2026-12-25T07:37:39.478Z\",\"unpaid\":0,\"overdue\":0,\"held\":0,\"flagged\":0,\"unmatched\":0,\"refunds_due\":0,\"refunds_sending\":0,\"sinks\":[],\"queues\":[],\"pauses\":[]}',1798184260497);
 CREATE TABLE `lapse_webhook_retries` (
   `id` bigint NOT NULL AUTO_INCREMENT,
   `event` mediumblob NOT NULL,

@@ -23,7 +23,7 @@ export function held(params) {
     [t('held.since'), (o) => ago(o.closing?.since)],
     [t('held.tries'), (o) => String(o.closing?.tries ?? 0), 'number'],
     [t('held.next'), (o) => ago(o.closing?.next_try)],
-    [t('action'), (o) => [rowButton(t('retry'), o.order_no, () => retry(o)), rowButton(t('force'), o.order_no, () => forceClose(o), 'danger')], 'actions'],
+    [t('action'), (o) => o.closing?.since && [rowButton(t('retry'), o.order_no, () => retry(o)), rowButton(t('force'), o.order_no, () => forceClose(o), 'danger')], 'actions'],
   ];
   const nothing = () => (show === 'held' ? empty(t('held.empty'), t('held.empty.hint')) : empty(t('held.noflag'), t('held.noflag.hint')));
   return [

@@ -38,7 +38,7 @@ function answer(order) {
 
 function buttons(order) {
   const button = (label, action, tone = 'plain') => h(`button.${tone}`, { onclick: () => action(order) }, label);
-  return order.status === 'unpaid' && h('div.tools', order.closing
+  return order.status === 'unpaid' && h('div.tools', order.closing?.since
     ? [button(t('retry'), retry), button(t('force'), forceClose, 'danger')]
     : [button(t('move'), move), button(t('cancel'), cancel, 'danger')]);
 }

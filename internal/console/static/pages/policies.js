@@ -11,7 +11,7 @@ const short = (duration) => (milliseconds(duration) ? duration.replace(/(?<=m)0s
 
 async function save(name, form) {
   const moment = (text) => (text ? new Date(text) : undefined);
-  const sale = form.sale_timeout && { sale_timeout: form.sale_timeout, sale_from: moment(form.sale_from), sale_until: moment(form.sale_until) };
+  const sale = form.sale_timeout && { sale_timeout: form.sale_timeout, sale_from: moment(form.sale_from) || new Date(now()).toISOString(), sale_until: moment(form.sale_until) };
   const { moved, busy } = await request('PUT', path`policies/${name}`, {
     timeout: form.timeout, grace: form.grace || undefined, ...sale, apply_to_existing: 'existing' in form, reason: form.reason,
   });
@@ -46,8 +46,8 @@ const remove = ({ name }) => ask({
 
 function sale(p) {
   if (!short(p.sale_timeout)) return null;
-  const phase = now() >= Date.parse(p.sale_until) ? badge('quiet', t('sale.over')) : now() >= Date.parse(p.sale_from) ? badge('good', t('sale.on')) : badge('info', t('sale.coming'));
-  return [span(milliseconds(p.sale_timeout)), ' ', phase, h('small', `${stamp(p.sale_from)} – ${stamp(p.sale_until)}`)];
+  const phase = now() >= Date.parse(p.sale_until) ? badge('quiet', t('sale.over')) : now() >= Date.parse(p.sale_from ?? 0) ? badge('good', t('sale.on')) : badge('info', t('sale.coming'));
+  return [span(milliseconds(p.sale_timeout)), ' ', phase, h('small', `${p.sale_from ? stamp(p.sale_from) : ''} – ${stamp(p.sale_until)}`)];
 }
 
 export function policies({ policy }) {
