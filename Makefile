@@ -1,11 +1,14 @@
 .DEFAULT_GOAL := help
-.PHONY: help build test services services-down lint chaos chaos-mutants bench
+.PHONY: help build dist test services services-down lint chaos chaos-mutants bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build ./lapse, a static binary
 	CGO_ENABLED=0 go build -trimpath -o lapse ./cmd/lapse
+
+dist: ## Build archives for Linux, macOS and Windows into dist/ (ARGS=linux/amd64 for one)
+	@scripts/dist $(ARGS)
 
 test: ## Run every test with the race detector, on private servers (ARGS='-run X ./store' for some)
 	@scripts/test $(ARGS)
