@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lapse/lapse/order"
@@ -58,6 +59,22 @@ func (s *Store) TakeClaims(ctx context.Context, gateway string, limit int, d tim
 		claims[i] = c
 	}
 	return claims, nil
+}
+
+// ClaimLook asks whether an order's claim still waits for its first try.
+type ClaimLook struct {
+	Key     string
+	Untried bool
+}
+
+// LookAtClaims answers every look with one query.
+func (s *Store) LookAtClaims(ctx context.Context, looks []*ClaimLook) error {
+	untried, err := column[string](s.read(ctx), sqlf("SELECT order_key FROM lapse_pending WHERE tries = 0 AND NOT paid AND ").
+		add(in("order_key", collect(looks, func(l *ClaimLook) string { return l.Key }))))
+	for _, look := range looks {
+		look.Untried = slices.Contains(untried, look.Key)
+	}
+	return err
 }
 
 // ReturnClaims ends leases early, without counting a try.

@@ -219,3 +219,16 @@ func TestPauseOfStripeCoversOrdersWithNoTradeToAskAbout(t *testing.T) {
 		r.close(cleared(r.claim("stripe")), store.Closed)
 	})
 }
+
+func TestOneLookTellsWhichClaimsAwaitTheirFirstTry(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		r.create(through("http", overdue("held")), through("http", overdue("untried")), overdue("closed"))
+		r.close(cancelOf("held"), store.Claimed)
+		r.close(&store.CloseJob{Key: "held", Claim: r.claim("http"), Unclear: "no answer"}, store.Claimed)
+		r.close(cancelOf("untried"), store.Claimed)
+		r.close(cancelOf("closed"), store.Closed)
+		looks := []*store.ClaimLook{{Key: "held"}, {Key: "untried"}, {Key: "closed"}}
+		noError(t, r.LookAtClaims(t.Context(), looks))
+		same(t, "untried", mapped(looks, func(l *store.ClaimLook) bool { return l.Untried }), []bool{false, true, false})
+	})
+}

@@ -4,7 +4,6 @@
 package orders
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -30,6 +29,7 @@ type Desk struct {
 	creates *batch.Group[*store.CreateJob]
 	pays    *batch.Group[*store.PayJob]
 	closes  *batch.Group[*store.CloseJob]
+	looks   *batch.Group[*store.ClaimLook]
 }
 
 // New returns a Desk. It starts nothing that needs stopping.
@@ -40,6 +40,7 @@ func New(s *store.Store, intakes ...broker.Intake) *Desk {
 		creates: batch.New(store.BatchSize, s.Create),
 		pays:    batch.New(store.BatchSize, s.Pay),
 		closes:  batch.New(store.BatchSize, s.Close),
+		looks:   batch.New(store.BatchSize, s.LookAtClaims),
 	}
 }
 
@@ -144,16 +145,27 @@ func (d *Desk) close(ctx context.Context, number string, job store.CloseJob) (o 
 	if err != nil {
 		return o, err
 	}
-	// A worker has the claim, in this process or in another.
-	giveUp := time.Now().Add(cancelWait)
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		switch o, err = d.store.Order(ctx, number); {
-		case err != nil:
+	if job.Outcome == store.Claimed {
+		if err := d.awaitWorker(ctx, job.Key); err != nil {
 			return o, err
-		case o.Status == order.Paid:
-			return o, order.Errorf(order.ErrConflict, "order %q is paid", number)
-		case o.Status == order.Closed, cmp.Or(o.Closing, new(order.Closing)).Tries > 0, time.Now().After(giveUp), !loop.Sleep(ctx, pause):
-			return o, nil
 		}
 	}
+	if o, err = d.store.Order(ctx, number); err == nil && o.Status == order.Paid {
+		err = order.Errorf(order.ErrConflict, "order %q is paid", number)
+	}
+	return o, err
+}
+
+// awaitWorker waits a while for the first try of a claim, by this process or by
+// another. All who wait share their queries: they are many just when the workers
+// are behind, and must not take the database from them.
+func (d *Desk) awaitWorker(ctx context.Context, key string) error {
+	giveUp := time.Now().Add(cancelWait)
+	for pause := 5 * time.Millisecond; time.Now().Before(giveUp) && loop.Sleep(ctx, pause); pause = min(2*pause, 100*time.Millisecond) {
+		look := &store.ClaimLook{Key: key}
+		if err := d.looks.Do(ctx, look); err != nil || !look.Untried {
+			return err
+		}
+	}
+	return nil
 }
