@@ -117,6 +117,11 @@ func (b *Broker) awaitEcho(ctx context.Context, s *session) error {
 		}
 		wait := markerPatience - time.Since(m.sentAt)
 		send := m.echoed == m.sent || wait <= 0
+		if send && m.echoed != m.sent {
+			// A cluster that is recovering can drop the reply queue or its binding
+			// without a word. Declaring finds that out.
+			nudge(s.repairs)
+		}
 		if send {
 			m.sent, m.sentAt = m.sent+1, time.Now()
 		}

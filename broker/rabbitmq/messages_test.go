@@ -272,3 +272,17 @@ func TestCatchUpLeavesNoMarkersWhileNobodyConsumes(t *testing.T) {
 		t.Errorf("the intake has %d messages", got)
 	}
 }
+
+func TestCatchUpMendsALostWayBackWithoutWaitingForTheInspection(t *testing.T) {
+	t.Parallel()
+	b := newSite(t).open(Config{})
+	consumeEvents(t, b)
+	testenv.Eventually(t, "the intake's consumer", b.consumesIntake)
+	// Ends before the inspection, which would mend it too.
+	ctx, cancel := context.WithTimeout(t.Context(), inspectEvery-5*time.Second)
+	defer cancel()
+	s, err := b.current(ctx)
+	must(t, err)
+	must(t, s.call(ctx, func() error { return s.control.QueueUnbind(s.markers.replyTo, s.markers.replyTo, b.names.route, nil) }))
+	must(t, b.CatchUp(ctx))
+}
