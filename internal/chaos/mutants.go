@@ -34,7 +34,7 @@ func mutants() []mutant {
 		// The status guard covers for the close log, so they go together.
 		{"close-log-uniqueness", append(unguarded("stateClosed"), patch{
 			"migrations/mysql/core/00001_create.sql",
-			"lapse_close_log (\n  order_key VARBINARY(255) NOT NULL PRIMARY KEY,", "lapse_close_log (\n  order_key VARBINARY(255) NOT NULL, KEY (order_key),",
+			"lapse_close_log (\n  order_key  VARBINARY(255) NOT NULL PRIMARY KEY,", "lapse_close_log (\n  order_key  VARBINARY(255) NOT NULL, KEY (order_key),",
 		}), "double", doubleReleases},
 		{"gateway-check", []patch{{"store/fence.go", "if len(all.Attempts) == 0 {", "if true {"}}, "double", paidClosed},
 		{"sweep", []patch{{"reconcile/reconcile.go", "if r.Interval > 0 {", "if false {"}}, "purge", leftUnpaid},
