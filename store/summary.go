@@ -12,6 +12,8 @@ type Summary struct {
 	Now        order.Time `json:"now"`
 	Unpaid     int64      `json:"unpaid"`
 	Overdue    int64      `json:"overdue" doc:"Unpaid more than five seconds after they were due to close."`
+	Unclaimed  int64      `json:"unclaimed" doc:"Overdue, and their closing has not begun."`
+	Untried    int64      `json:"untried" doc:"Overdue, and not held."`
 	Held       int64      `json:"held"`
 	Flagged    int64      `json:"flagged"`
 	Unmatched  int64      `json:"unmatched" doc:"Reports waiting for their order."`
@@ -95,19 +97,22 @@ func (s *Store) Summary(ctx context.Context, sinks []string) (Summary, error) {
 
 func (s session) countPending(sum *Summary) error {
 	var q Queue
-	var unpaid, overdue, flagged int64
+	var unpaid, overdue, untried, flagged int64
+	late := sum.Now.Add(-overdueAfter)
 	// The closer writes "gateway NAME: ERROR" for a failed call, and "gateway NAME
 	// said STATE" for an answer.
 	const failed = "held LIKE 'gateway %' AND held NOT LIKE 'gateway % said %'"
-	err := s.each(sqlf(`SELECT queue, COUNT(*), SUM(NOT paid), SUM(NOT paid AND due_at <= ?), SUM(held <> ''), SUM(flagged),
+	err := s.each(sqlf(`SELECT queue, COUNT(*), SUM(NOT paid), SUM(NOT paid AND due_at <= ?), SUM(NOT paid AND due_at <= ? AND held = ''), SUM(held <> ''), SUM(flagged),
 		SUM(`+failed+`), COALESCE(MAX(CASE WHEN `+failed+` THEN held END), MAX(held))
-		FROM lapse_pending`+s.db.forceIndex("PRIMARY")+` GROUP BY queue`, sum.Now.Add(-overdueAfter)), func() error {
+		FROM lapse_pending`+s.db.forceIndex("PRIMARY")+` GROUP BY queue`, late, late), func() error {
 		sum.Unpaid, sum.Overdue, sum.Held, sum.Flagged = sum.Unpaid+unpaid, sum.Overdue+overdue, sum.Held+q.Held, sum.Flagged+flagged
-		if q.Gateway != waiting {
+		if sum.Untried += untried; q.Gateway == waiting {
+			sum.Unclaimed = overdue
+		} else {
 			sum.Queues = append(sum.Queues, q)
 		}
 		return nil
-	}, &q.Gateway, &q.Orders, &unpaid, &overdue, &q.Held, &flagged, &q.Failed, &q.Reason)
+	}, &q.Gateway, &q.Orders, &unpaid, &overdue, &untried, &q.Held, &flagged, &q.Failed, &q.Reason)
 	if err != nil || s.tables.Bundled {
 		return err
 	}

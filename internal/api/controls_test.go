@@ -310,6 +310,8 @@ stock: {table: goods, key: id, release: {locked: subtract}}
 	s := start(t, func(c *store.Config, _ *api.Config) { c.URL, c.Shop = url, shop })
 	s.must(200, "PUT /v1/policies/flash", `{"timeout":"1h"}`)
 	s.refused(409, "", "DELETE /v1/policies/flash", "")
+	_, codes := s.problems()
+	equal(t, "the problems with no reconcile role", codes, "no_discovery()")
 	s.refused(501, "", "GET /v1/stock/7", "")
 	s.refused(501, "", "PUT /v1/stock/7", `{"available":1}`)
 	s.must(202, "POST /v1/orders", `{"order_no":"A/1"}`)

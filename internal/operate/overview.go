@@ -71,7 +71,7 @@ type Series struct {
 // Overview covers a span of up to a day. A server that is down is one of its
 // problems, and not an error.
 func (o *Operator) Overview(ctx context.Context, span time.Duration) Overview {
-	var f facts
+	f := facts{discovers: o.cfg.Store.Tables().Discover}
 	var all sync.WaitGroup
 	all.Go(func() { f.checks = o.checks(ctx) })
 	all.Go(func() {

@@ -28,7 +28,7 @@ const (
 // Problem is one thing that is wrong. Code never changes; the other fields are
 // set as it needs them.
 type Problem struct {
-	Code     string     `json:"code" enum:"database_unreachable,broker_unreachable,check_failing,timers_not_sent,events_not_sent,paused,gateway_failing,orders_held,orders_flagged,orders_overdue,sweep_closing,no_recent_sweep,stock_drift,refunds_waiting,messages_parked"`
+	Code     string     `json:"code" enum:"database_unreachable,broker_unreachable,check_failing,timers_not_sent,events_not_sent,paused,gateway_failing,orders_held,orders_flagged,orders_overdue,sweep_closing,no_recent_sweep,no_discovery,stock_drift,refunds_waiting,messages_parked"`
 	Severity string     `json:"severity" enum:"critical,warning"`
 	Detail   string     `json:"detail"`
 	Gateway  string     `json:"gateway,omitempty"`
@@ -46,6 +46,7 @@ type facts struct {
 	checks      []Check
 	parked      int
 	parkedErr   error
+	discovers   bool // lapse finds the shop's new orders by itself
 }
 
 type problemList []Problem
@@ -112,7 +113,7 @@ func (f facts) sending(l *problemList) {
 }
 
 func (f facts) closing(l *problemList) {
-	unclaimed := f.summary.Overdue
+	unclaimed := f.summary.Unclaimed
 	for _, p := range f.summary.Pauses {
 		what := "Closing through " + p.Gateway
 		if p.Gateway == "" {
@@ -121,7 +122,7 @@ func (f facts) closing(l *problemList) {
 		l.add(Critical, Problem{Code: "paused", Gateway: p.Gateway, Reason: p.Reason, Since: p.RecordedAt}, "%s is paused: %s", what, cmp.Or(p.Reason, "no reason was given"))
 	}
 	for _, q := range f.summary.Queues {
-		switch unclaimed -= q.Orders; {
+		switch {
 		case q.Held == 0:
 		case q.Failed == 0:
 			l.add(Warning, Problem{Code: "orders_held", Count: q.Held, Reason: q.Reason}, "Orders held: %d. One says: %s", q.Held, q.Reason)
@@ -140,10 +141,13 @@ func (f facts) sweeping(l *problemList, interval time.Duration) {
 		swept += p.ClosedBySweep
 	}
 	l.count(Warning, "sweep_closing", swept, "Orders that the sweep closed in the last 5 minutes, and timers should have")
+	stale := max(3*interval, time.Minute)
 	switch last := f.summary.LastSweep; {
+	case f.discovers && (last == 0 || f.olderThan(last, stale)):
+		l.add(Critical, Problem{Code: "no_discovery", Since: last}, "No sweep has ended lately, so new orders may not be found at all; an instance must have the reconcile role")
 	case last == 0:
 		l.add(Warning, Problem{Code: "no_recent_sweep"}, "No sweep has ended yet; an instance must have the reconcile role")
-	case f.olderThan(last, max(3*interval, time.Minute)):
+	case f.olderThan(last, stale):
 		l.add(Warning, Problem{Code: "no_recent_sweep", Since: last}, "No sweep has ended since %s, so a lost timer would go unnoticed", last)
 	}
 	if drift := f.summary.Drift; drift != nil {

@@ -7,10 +7,11 @@ import { link } from '../widgets.js';
 // The problems that bear on closing, causes before their symptoms.
 const causes = new Map([
   ['database_unreachable', 'stopped'], ['paused', 'paused'], ['paused_gateway', 'partly'], ['gateway_failing', 'partly'],
+  ['no_discovery', 'unknown'],
   ['broker_unreachable', 'late'], ['timers_not_sent', 'late'], ['orders_overdue', 'late'], ['sweep_closing', 'late'], ['backlog', 'late'],
   ['orders_held', 'mostly'],
 ]);
-const tones = { stopped: 'bad', partly: 'bad', paused: 'warn', late: 'warn', mostly: 'warn', fine: 'good' };
+const tones = { unknown: 'bad', stopped: 'bad', partly: 'bad', paused: 'warn', late: 'warn', mostly: 'warn', fine: 'good' };
 const pagesOf = { gateway_failing: 'held', orders_held: 'held', orders_flagged: 'held', stock_drift: 'audit', refunds_waiting: 'refunds', messages_parked: 'parked' };
 
 function line(problem) {
@@ -25,7 +26,7 @@ export function verdict({ problems, summary }) {
   const all = problems.map((p) => (p.code === 'paused' && p.gateway ? { ...p, code: 'paused_gateway' } : p));
   const has = (code) => all.some((p) => p.code === code);
   // Orders that have had no try yet: behind a gateway's rate limit, or its open breaker.
-  const queued = summary ? summary.overdue - summary.held : 0;
+  const queued = summary?.untried ?? 0;
   if (queued > 0 && !['paused', 'paused_gateway', 'orders_overdue'].some(has)) all.push({ code: 'backlog', count: queued });
   const reasons = [...causes.keys()].flatMap((code) => all.filter((p) => p.code === code));
   const others = all.filter((p) => !causes.has(p.code));
