@@ -37,6 +37,7 @@ func privateTLS(t *testing.T) (settings []string, check func(plainURL string)) {
 	address := fmt.Sprintf("127.0.0.1:%d", testenv.FreePort(t))
 	settings = []string{"listeners.ssl.1 = " + address, "ssl_options.certfile = " + file, "ssl_options.keyfile = " + file, "ssl_options.verify = verify_none"}
 	return settings, func(plainURL string) {
+		testenv.AwaitListener(t, address)
 		secure, err := url.Parse(plainURL)
 		must(t, err)
 		secure.Scheme, secure.Host = "amqps", address

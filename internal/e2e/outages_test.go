@@ -103,6 +103,7 @@ func TestOnABrokerThatBreaks(t *testing.T) {
 	secureAddress := fmt.Sprintf("127.0.0.1:%d", testenv.FreePort(t))
 	server := testenv.StartRabbitMQ(t, "listeners.ssl.1 = "+secureAddress,
 		"ssl_options.certfile = "+certificate, "ssl_options.keyfile = "+key, "ssl_options.verify = verify_none")
+	testenv.AwaitListener(t, secureAddress)
 	run := func(name string, test func(*testing.T, *site)) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
