@@ -86,7 +86,7 @@ linters:
         store:
           files: ["!$test", "${config-path}/{broker,gateway,order,internal/mapping,internal/metrics,internal/testenv}/**"]
           deny:
-            - {pkg: github.com/lapse/lapse/store, desc: imports point down}
+            - {pkg: github.com/lapse/lapse/internal/store, desc: imports point down}
             - {pkg: github.com/lapse/lapse/migrations, desc: imports point down}
         broker:
           files: ["!$test", "${config-path}/{gateway,order,internal/mapping,internal/metrics,internal/testenv}/**"]

@@ -6,7 +6,6 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/lapse/lapse/order"
 	"github.com/lapse/lapse/store"
 )
 
@@ -14,7 +13,7 @@ import (
 // transaction that inserts it. The timer starts after the commit, and never if
 // the transaction is rolled back. It is one INSERT, and needs no Service.
 func Schedule(ctx context.Context, tx *sql.Tx, orderNo string) error {
-	return schedule(ctx, tx, orderNo)
+	return store.Schedule(ctx, tx, orderNo)
 }
 
 // ScheduleGorm is Schedule for the tx of gorm's Transaction or Begin.
@@ -22,12 +21,5 @@ func ScheduleGorm(tx *gorm.DB, orderNo string) error {
 	if tx.Error != nil {
 		return tx.Error
 	}
-	return schedule(tx.Statement.Context, tx.Statement.ConnPool, orderNo)
-}
-
-func schedule(ctx context.Context, tx store.Execer, orderNo string) error {
-	if err := order.CheckName("order_no", orderNo); err != nil {
-		return err
-	}
-	return store.Schedule(ctx, tx, orderNo)
+	return store.Schedule(tx.Statement.Context, tx.Statement.ConnPool, orderNo)
 }

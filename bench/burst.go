@@ -11,8 +11,8 @@ import (
 
 	"github.com/lapse/lapse/bench/internal/report"
 	"github.com/lapse/lapse/internal/sandbox"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // burst is a sale whose orders all have one deadline.

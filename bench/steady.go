@@ -13,8 +13,8 @@ import (
 	"github.com/lapse/lapse/bench/internal/report"
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/batch"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // steady creates orders at an even rate, and measures those that fall due while

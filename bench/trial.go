@@ -18,8 +18,8 @@ import (
 	"github.com/lapse/lapse/internal/loop"
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/settings"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // patience is how long a trial may go without progress.

@@ -9,7 +9,7 @@ import (
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/closer"
 	"github.com/lapse/lapse/internal/metrics"
-	"github.com/lapse/lapse/store"
+	"github.com/lapse/lapse/internal/store"
 )
 
 // Consumer has the handlers that a timer service and an intake call.

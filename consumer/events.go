@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/wire"
-	"github.com/lapse/lapse/store"
 )
 
 // eventBatch is a batch of messages, sorted into the store's jobs.

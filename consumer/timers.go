@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // HandleTimers is a broker.TimerHandler. It returns, and so lets the timers be

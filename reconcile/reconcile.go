@@ -12,8 +12,8 @@ import (
 
 	"github.com/lapse/lapse/internal/closer"
 	"github.com/lapse/lapse/internal/loop"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // headStart is how long a running sweep leaves a due order to its timer, so that

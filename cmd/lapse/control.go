@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lapse/lapse/internal/operate"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/wire"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 func (c call) operator() *operate.Operator {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/lapse/lapse/internal/app"
 	"github.com/lapse/lapse/internal/settings"
-	"github.com/lapse/lapse/store"
+	"github.com/lapse/lapse/internal/store"
 )
 
 // readSettings reads the environment, and warns of variables that look misspelt.

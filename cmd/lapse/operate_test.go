@@ -10,9 +10,9 @@ import (
 
 	"github.com/lapse/lapse/internal/doctor"
 	"github.com/lapse/lapse/internal/operate"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 type dryRun struct {

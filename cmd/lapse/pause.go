@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lapse/lapse/store"
+	"github.com/lapse/lapse/internal/store"
 )
 
 func pauseCommand() *cobra.Command {

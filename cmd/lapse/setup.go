@@ -15,8 +15,8 @@ import (
 	"github.com/lapse/lapse/internal/app"
 	"github.com/lapse/lapse/internal/draft"
 	"github.com/lapse/lapse/internal/mapping"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 func migrateCommand() *cobra.Command {

@@ -19,7 +19,7 @@ import (
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/operate"
 	"github.com/lapse/lapse/internal/orders"
-	"github.com/lapse/lapse/store"
+	"github.com/lapse/lapse/internal/store"
 )
 
 // Config is what the handler needs. Without Orders, only Ready, Gatherer, Version

@@ -6,8 +6,8 @@ import (
 	"reflect"
 
 	"github.com/lapse/lapse/internal/operate"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 type gatewayRequest struct {

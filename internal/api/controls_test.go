@@ -13,9 +13,9 @@ import (
 	"github.com/lapse/lapse/internal/api"
 	"github.com/lapse/lapse/internal/mapping"
 	"github.com/lapse/lapse/internal/operate"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 const oneTee = `,"items":[{"sku":"TEE","quantity":1}]`

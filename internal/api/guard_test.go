@@ -16,8 +16,8 @@ import (
 
 	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/internal/api"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 type document struct {

@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"reflect"
 
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/wire"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 type orderRequest struct {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 type refundQuery struct {

@@ -17,13 +17,13 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/lapse/lapse/broker"
-	"github.com/lapse/lapse/broker/redis"
 	"github.com/lapse/lapse/internal/api"
+	"github.com/lapse/lapse/internal/broker/redis"
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/orders"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 const token = "test-token"

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/internal/operate"
-	"github.com/lapse/lapse/store"
+	"github.com/lapse/lapse/internal/store"
 )
 
 type overviewQuery struct {

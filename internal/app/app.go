@@ -14,17 +14,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/lapse/lapse/broker"
-	"github.com/lapse/lapse/broker/rabbitmq"
-	"github.com/lapse/lapse/broker/redis"
+	"github.com/lapse/lapse/internal/broker/rabbitmq"
+	"github.com/lapse/lapse/internal/broker/redis"
 	"github.com/lapse/lapse/internal/closer"
 	"github.com/lapse/lapse/internal/mapping"
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/orders"
 	"github.com/lapse/lapse/internal/settings"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
 	"github.com/lapse/lapse/publisher"
 	"github.com/lapse/lapse/reconcile"
-	"github.com/lapse/lapse/store"
 )
 
 // App is a connected lapse. It does no background work until Run.

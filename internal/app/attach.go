@@ -6,12 +6,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/lapse/lapse/broker/rabbitmq"
+	"github.com/lapse/lapse/internal/broker/rabbitmq"
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/orders"
 	"github.com/lapse/lapse/internal/settings"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/publisher"
-	"github.com/lapse/lapse/store"
 )
 
 // Prepare checks the settings and connects to nothing. It is for commands that

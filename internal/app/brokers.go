@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/broker"
-	"github.com/lapse/lapse/broker/memory"
-	"github.com/lapse/lapse/broker/rabbitmq"
-	"github.com/lapse/lapse/broker/redis"
+	"github.com/lapse/lapse/internal/broker/memory"
+	"github.com/lapse/lapse/internal/broker/rabbitmq"
+	"github.com/lapse/lapse/internal/broker/redis"
 	"github.com/lapse/lapse/order"
 	"github.com/lapse/lapse/publisher"
 )

@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/lapse/lapse/broker/memory"
 	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/internal/broker/memory"
 	"github.com/lapse/lapse/internal/loop"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // Role is a part of the work that an instance can take.

@@ -15,7 +15,7 @@ import (
 	"github.com/lapse/lapse/internal/api"
 	"github.com/lapse/lapse/internal/loop"
 	"github.com/lapse/lapse/internal/settings"
-	"github.com/lapse/lapse/store"
+	"github.com/lapse/lapse/internal/store"
 )
 
 // drainTime is how long requests in hand get once a shutdown has begun.

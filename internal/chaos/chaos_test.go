@@ -22,7 +22,7 @@ func TestEveryMutantsPatchesApply(t *testing.T) {
 
 func TestPatchThatDoesNotMatchExactlyOnceIsAnError(t *testing.T) {
 	for _, old := range []string{"no such text", "func "} {
-		if _, err := writeOverlay("../..", t.TempDir(), []patch{{"store/close.go", old, ""}}); err == nil {
+		if _, err := writeOverlay("../..", t.TempDir(), []patch{{"internal/store/close.go", old, ""}}); err == nil {
 			t.Errorf("a patch of %q applied", old)
 		}
 	}

@@ -24,9 +24,9 @@ func mutants() []mutant {
 	unguarded := func(state string) []patch {
 		const check = "func (t *txn) mayBegin(c closing) bool {"
 		return []patch{
-			{"store/close.go", check, check + "\nif c.state == " + state + " { c.state, c.pending = stateUnpaid, &pendingRow{OrderKey: c.key} }"},
-			{"store/orders_update.go", `.then(" AND ").add(t.tables.unpaid)`, ""},
-			{"store/orders_update.go", "changed != int64(len(entries))", "false"},
+			{"internal/store/close.go", check, check + "\nif c.state == " + state + " { c.state, c.pending = stateUnpaid, &pendingRow{OrderKey: c.key} }"},
+			{"internal/store/orders_update.go", `.then(" AND ").add(t.tables.unpaid)`, ""},
+			{"internal/store/orders_update.go", "changed != int64(len(entries))", "false"},
 		}
 	}
 	return []mutant{
@@ -36,7 +36,7 @@ func mutants() []mutant {
 			"migrations/mysql/core/00001_create.sql",
 			"lapse_close_log (\n  order_key  VARBINARY(255) NOT NULL PRIMARY KEY,", "lapse_close_log (\n  order_key  VARBINARY(255) NOT NULL, KEY (order_key),",
 		}), "double", doubleReleases},
-		{"gateway-check", []patch{{"store/fence.go", "if len(all.Attempts) == 0 {", "if true {"}}, "double", paidClosed},
+		{"gateway-check", []patch{{"internal/store/fence.go", "if len(all.Attempts) == 0 {", "if true {"}}, "double", paidClosed},
 		{"sweep", []patch{{"reconcile/reconcile.go", "if r.Interval > 0 {", "if false {"}}, "purge", leftUnpaid},
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/lapse/lapse/internal/batch"
 	"github.com/lapse/lapse/internal/loop"
 	"github.com/lapse/lapse/internal/metrics"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // busyPause is how soon an order is tried again when someone else held its row.

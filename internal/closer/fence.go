@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // expirySkew allows for a provider whose clock is behind the database's.

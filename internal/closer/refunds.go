@@ -9,8 +9,8 @@ import (
 
 	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/internal/loop"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // refundPause is the least time between two tries of a refund. Alipay may deny

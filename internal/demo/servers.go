@@ -13,10 +13,10 @@ import (
 	"github.com/go-sql-driver/mysql"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/lapse/lapse/broker/rabbitmq"
+	"github.com/lapse/lapse/internal/broker/rabbitmq"
 	"github.com/lapse/lapse/internal/settings"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 func (st *stage) temporaryFile() (string, error) {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lapse/lapse/broker/rabbitmq"
-	"github.com/lapse/lapse/broker/redis"
 	"github.com/lapse/lapse/internal/app"
+	"github.com/lapse/lapse/internal/broker/rabbitmq"
+	"github.com/lapse/lapse/internal/broker/redis"
 	"github.com/lapse/lapse/order"
 )
 

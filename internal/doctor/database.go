@@ -10,8 +10,8 @@ import (
 
 	"github.com/lapse/lapse/internal/app"
 	"github.com/lapse/lapse/internal/mapping"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 func (r *Report) checkDatabase(ctx context.Context, a *app.App) {

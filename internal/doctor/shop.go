@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/internal/mapping"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // These match a column's name in lower case, without underscores.

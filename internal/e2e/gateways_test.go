@@ -12,8 +12,8 @@ import (
 	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/internal/gatewaytest"
 	"github.com/lapse/lapse/internal/sandbox"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // checkout makes an order and opens its trade.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/internal/sandbox"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 const races = 10_000

@@ -9,8 +9,8 @@ import (
 
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/orders"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // Config is what an Operator needs. Only Store and Desk are required.

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // checkTimeout bounds the wait for a server that may be down.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // The severities. A critical problem keeps orders from closing on time, or

@@ -11,8 +11,8 @@ import (
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/batch"
 	"github.com/lapse/lapse/internal/loop"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // How long a cancellation waits for queued events to be read, and then for the

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 func TestOrdersArePaidOrClosedAndReported(t *testing.T) {

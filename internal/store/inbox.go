@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -57,18 +56,6 @@ func (s *Store) keep(ctx context.Context, rows []inboxRow) error {
 			})
 		}))
 	})
-}
-
-// Execer is a transaction of a shop's, as *sql.Tx and gorm's ConnPool are.
-type Execer interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-}
-
-// Schedule notes a new order of the shop's inside the shop's own transaction, so
-// that a rollback leaves no trace. It depends on nothing about that session.
-func Schedule(ctx context.Context, tx Execer, number string) error {
-	_, err := tx.ExecContext(ctx, "INSERT INTO lapse_inbox (order_no, kind, received_at) VALUES (?, ?, "+mysqlNow+")", number, broker.Created)
-	return err
 }
 
 // hurryInbox has reports that were waiting for these orders taken at once. It is

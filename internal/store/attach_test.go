@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/testenv"
-	"github.com/lapse/lapse/store"
 )
 
 func TestVisitorsMakeNoFileAndNoTableEvenIfToldToMigrate(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 func TestInstancesThatStartTogetherAllMigrate(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/orders"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 func TestPaymentDuringTheGatewayCallWins(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/orders"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 func TestRacingClosesReleaseOnce(t *testing.T) {

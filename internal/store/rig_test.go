@@ -15,9 +15,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/lapse/lapse/internal/metrics"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // tester is what *testing.T and *rapid.T share.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/mapping"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 func shopRig(t *testing.T, schema, file string, tweaks ...tweak) *rig {

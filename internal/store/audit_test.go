@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 func TestAuditFindsEveryKindOfFault(t *testing.T) {

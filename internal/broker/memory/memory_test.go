@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/broker"
-	"github.com/lapse/lapse/broker/memory"
+	"github.com/lapse/lapse/internal/broker/memory"
 	"github.com/lapse/lapse/internal/brokertest"
 	"github.com/lapse/lapse/order"
 )

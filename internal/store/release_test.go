@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/store"
 )
 
 // Every later release must pass this test with the dumps as they are.

@@ -1,0 +1,118 @@
+// Package store owns all of lapse's SQL and transactions. It calls no broker and
+// no gateway.
+//
+// An order's row in the order table is the lock for everything about that order.
+// Transactions take order rows first, skipping any that someone else holds, and
+// stock rows last, in key order.
+//
+// Methods that take jobs write each one's result into the job. Their own error
+// means that the database failed, and that the whole call can be repeated.
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/lapse/lapse/internal/loop"
+	"github.com/lapse/lapse/internal/mapping"
+	"github.com/lapse/lapse/internal/metrics"
+)
+
+// BatchSize is the most orders that share one transaction.
+const BatchSize = 500
+
+// Config is what a Store needs. Only TLS and Shop may be left out.
+type Config struct {
+	URL         string
+	TLS         *tls.Config
+	Connections int
+	Shop        *mapping.File // nil: the bundled tables
+	Migrate     bool
+
+	Timeout    time.Duration // of the default policy, until an operator stores one
+	Gateway    string        // of orders that name none
+	Gateways   []string      // all that are configured
+	HoldLimit  time.Duration
+	RetryMax   time.Duration
+	OrderWait  time.Duration // how long an event waits for its order
+	AutoRefund bool
+
+	Logger  *slog.Logger
+	Metrics *metrics.Metrics
+}
+
+// Store is lapse's database.
+type Store struct {
+	// Wake tells this process's workers of a commit that gave them work. Other
+	// processes find it when they next poll.
+	Wake struct{ Timers, Events, Feed, Claims, Inbox, Refunds loop.Signal }
+
+	cfg      Config
+	db       *database
+	tables   *tables
+	instance string
+	clock    clock
+	rules    atomic.Pointer[rules]
+	backlogs atomic.Int32 // calls of Close that have a full batch or more
+	// stuckSKUs holds stock rows on which a wait has timed out. They are only
+	// tried, not waited for, until they have been had once more or stuckFor has
+	// passed. The value is the time of the time-out.
+	stuckSKUs sync.Map
+}
+
+// Open connects, migrates if told to, and checks that the tables are as
+// described.
+func Open(ctx context.Context, cfg Config) (*Store, error) {
+	db, err := connect(ctx, cfg.URL, cfg.TLS, cfg.Connections)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{cfg: cfg, db: db, instance: uuid.NewString()}
+	if err := s.prepare(ctx); err != nil {
+		return nil, errors.Join(err, db.close())
+	}
+	return s, nil
+}
+
+func (s *Store) prepare(ctx context.Context) error {
+	described := mapping.Bundled()
+	var err error
+	if s.cfg.Shop != nil {
+		if !s.db.mysql {
+			return fmt.Errorf("%w: a shop's own tables must be in MySQL or MariaDB", ErrUnusable)
+		}
+		if described, err = s.cfg.Shop.Resolve(ctx, s.db.slowPool); err != nil {
+			return err
+		}
+	}
+	if err := s.migrate(ctx, described); err != nil {
+		return err
+	}
+	if s.tables, err = describe(s.read(ctx), described); err != nil {
+		return err
+	}
+	for _, mark := range []markRow{{Name: markFeed}, {Name: markSweep}, {Name: markDrift, Position: -1}} {
+		if err := s.read(ctx).addMark(mark); err != nil {
+			return err
+		}
+	}
+	return s.Refresh(ctx)
+}
+
+// Disconnect closes the connections.
+func (s *Store) Disconnect() error { return s.db.close() }
+
+// Ping checks that the database answers.
+// It does not queue for the main pool, or a busy instance would seem cut off.
+func (s *Store) Ping(ctx context.Context) error { return s.db.slowPool.PingContext(ctx) }
+
+// Tables returns the description of the order and stock tables.
+func (s *Store) Tables() *mapping.Tables { return s.tables.Tables }
