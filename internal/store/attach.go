@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-
-	"github.com/lapse/lapse/internal/mapping"
 )
 
 // CheckExists refuses a SQLite file that is not there, which connecting would
@@ -50,15 +48,10 @@ func visit(ctx context.Context, cfg Config) (*Store, error) {
 	return &Store{cfg: cfg, db: db}, nil
 }
 
-func (s *Store) describeOnly(ctx context.Context) (err error) {
-	described := mapping.Bundled()
-	if s.cfg.Shop != nil {
-		if !s.db.mysql {
-			return fmt.Errorf("%w: a shop's own tables must be in MySQL or MariaDB", ErrUnusable)
-		}
-		if described, err = s.cfg.Shop.Resolve(ctx, s.db.slowPool); err != nil {
-			return err
-		}
+func (s *Store) describeOnly(ctx context.Context) error {
+	described, err := s.resolveTables(ctx)
+	if err != nil {
+		return err
 	}
 	s.tables, err = describe(s.read(ctx), described)
 	return err

@@ -86,7 +86,12 @@ func (t *txn) saveAttempt(e *entry, a order.Attempt) error {
 // and those that the mapping finds.
 func (s session) attemptsOf(entries []*entry) (map[string][]order.Attempt, error) {
 	var rows []attemptRow
-	if err := s.find(&rows, in("order_key", keysOf(entries))); err != nil {
+	keys := keysOf(entries)
+	some, err := s.mayHave("lapse_attempts", "order_key", keys)
+	if some {
+		err = s.find(&rows, in("order_key", keys))
+	}
+	if err != nil {
 		return nil, err
 	}
 	attempts := map[string][]order.Attempt{}

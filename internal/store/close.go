@@ -194,7 +194,7 @@ func (t *txn) end(closings []closing) error {
 		}
 		c.Outcome, c.state, c.pending = Closed, stateClosed, nil
 	}
-	if err := insert(t.session, log); err != nil {
+	if err := t.insertCloseLog(log); err != nil {
 		return err
 	}
 	t.onCommit(func() { t.countCloses(log) })
@@ -230,6 +230,12 @@ type closeLogRow struct {
 }
 
 func (closeLogRow) TableName() string { return "lapse_close_log" }
+
+func (t *txn) insertCloseLog(log []closeLogRow) error {
+	return insertMany(t.session, "lapse_close_log (order_key, reason, closed_by, expires_at, due_at, closed_at, note)", log, func(r closeLogRow) []any {
+		return []any{r.OrderKey, string(r.Reason), string(r.ClosedBy), int64(r.ExpiresAt), int64(r.DueAt), int64(r.ClosedAt), r.Note}
+	})
+}
 
 func (s *Store) countCloses(log []closeLogRow) {
 	committed := s.Now()

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"maps"
 	"net/url"
 	"strings"
@@ -52,7 +51,7 @@ func CheckURL(raw string) error {
 // schema before there is a mapping. It creates nothing.
 func Connect(ctx context.Context, rawURL string, tlsConfig *tls.Config) (*sql.DB, error) {
 	if strings.HasPrefix(rawURL, "sqlite:") {
-		return nil, fmt.Errorf("%w: a shop's own tables must be in MySQL or MariaDB", ErrUnusable)
+		return nil, errShopNeedsMySQL
 	}
 	db, err := connect(ctx, rawURL, tlsConfig, 1)
 	if err != nil {

@@ -37,21 +37,17 @@ type bundledOrderRow struct {
 	Currency    string
 	Gateway     string
 	Policy      string
-	CreatedAt   order.Time `gorm:"autoCreateTime:false"`
+	CreatedAt   order.Time
 	ExpiresAt   order.Time
 	Fingerprint int64
 }
 
-func (bundledOrderRow) TableName() string { return "lapse_orders" }
-
 type lineRow struct {
 	OrderNo  string
 	Line     int
-	SKU      string `gorm:"column:sku"`
+	SKU      string
 	Quantity int64
 }
-
-func (lineRow) TableName() string { return "lapse_order_lines" }
 
 type rejectionRow struct {
 	OrderNo    string
@@ -149,10 +145,17 @@ func (t *txn) create(jobs []*CreateJob) (err error) {
 }
 
 func (c *creation) insertRows() error {
-	if err := insert(c.session, c.orders); err != nil {
+	const orders = "lapse_orders (order_no, status, user_id, amount, currency, gateway, policy, created_at, expires_at, fingerprint)"
+	err := insertMany(c.session, orders, c.orders, func(r bundledOrderRow) []any {
+		return []any{r.OrderNo, string(r.Status), r.UserID, r.Amount, r.Currency, r.Gateway, r.Policy, int64(r.CreatedAt), int64(r.ExpiresAt), r.Fingerprint}
+	})
+	if err != nil {
 		return err
 	}
-	if err := insert(c.session, c.lines); err != nil {
+	err = insertMany(c.session, "lapse_order_lines (order_no, line, sku, quantity)", c.lines, func(r lineRow) []any {
+		return []any{r.OrderNo, int64(r.Line), r.SKU, r.Quantity}
+	})
+	if err != nil {
 		return err
 	}
 	if err := insert(c.session, c.attempts); err != nil {
@@ -167,6 +170,9 @@ func (c *creation) readExisting(numbers []string) error {
 	err := c.each(sqlf("SELECT order_no, fingerprint FROM lapse_orders WHERE ").add(in("order_no", numbers)),
 		func() error { c.fingerprints[number] = fingerprint; return nil }, &number, &fingerprint)
 	if err != nil {
+		return err
+	}
+	if some, err := c.mayHave("lapse_rejections", "order_no", numbers); !some {
 		return err
 	}
 	return c.each(sqlf("SELECT order_no, reason FROM lapse_rejections WHERE ").add(in("order_no", numbers)),

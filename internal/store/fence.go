@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/order"
 )
 
@@ -52,8 +51,7 @@ func (t *txn) fence(due []closing) (cleared []closing, err error) {
 		return nil, nil
 	}
 	entries := entriesOf(due)
-	unread, err := column[string](t.session, sqlf("SELECT order_no FROM lapse_inbox WHERE kind IN (?, ?) AND ", broker.Paid, broker.Attempted).
-		add(in("order_no", numbersOf(entries))))
+	unread, err := t.unreadReports(numbersOf(entries))
 	if err != nil {
 		return nil, err
 	}

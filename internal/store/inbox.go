@@ -62,12 +62,25 @@ func (s *Store) keep(ctx context.Context, rows []inboxRow) error {
 // only for speed: one that it misses is found by its next poll, and holds off
 // the close until then.
 func (t *txn) hurryInbox(numbers []string) error {
+	if some, err := t.mayHave("lapse_inbox", "order_no", numbers); !some {
+		return err
+	}
 	ids, err := column[int64](t.session, sqlf("SELECT id FROM lapse_inbox WHERE ").add(in("order_no", numbers)).then(" LIMIT ?", BatchSize))
 	if len(ids) == 0 {
 		return err
 	}
 	t.onCommit(t.Wake.Inbox.Raise)
 	return postpone(t.session, "lapse_inbox", "id", ids, 0)
+}
+
+// unreadReports returns those of the numbers for which a payment or an attempt is
+// waiting in the inbox.
+func (t *txn) unreadReports(numbers []string) ([]string, error) {
+	if some, err := t.mayHave("lapse_inbox", "order_no", numbers); !some {
+		return nil, err
+	}
+	return column[string](t.session, sqlf("SELECT order_no FROM lapse_inbox WHERE kind IN (?, ?) AND ", broker.Paid, broker.Attempted).
+		add(in("order_no", numbers)))
 }
 
 // DrainInbox offers one batch of waiting reports to their orders again. When an

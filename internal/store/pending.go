@@ -39,6 +39,9 @@ type pendingRow struct {
 
 func (pendingRow) TableName() string { return "lapse_pending" }
 
+// onlyWaits reports whether the row holds nothing but a deadline.
+func (p *pendingRow) onlyWaits() bool { return p.Queue == waiting && !p.Flagged }
+
 // entry is an order that a transaction has read.
 type entry struct {
 	orderRow
@@ -113,7 +116,7 @@ func (s session) loadPending(entries []*entry) error {
 	}
 	var p pendingRow
 	q := sqlf(`SELECT order_key, policy, expires_at, due_at, queue, next_at, claimed_at, reason, closed_by,
-		trades, tries, held, flagged, paid FROM lapse_pending WHERE `).add(in("order_key", keysOf(entries)))
+		trades, tries, held, flagged, paid FROM lapse_pending` + s.db.forceIndex("PRIMARY") + " WHERE ").add(in("order_key", keysOf(entries)))
 	return s.each(q, func() error {
 		row := p
 		byKey[p.OrderKey].pending, byKey[p.OrderKey].stored = &row, true
@@ -285,10 +288,11 @@ func (t *txn) flushPending() error {
 		switch {
 		case e.pending == nil && e.stored:
 			gone = append(gone, e.key)
-		case e.pending != nil && e.dirty && e.stored:
-			changed = append(changed, e.pending)
-		case e.pending != nil && e.dirty:
+		case e.pending == nil || !e.dirty:
+		case !e.stored && e.pending.onlyWaits():
 			fresh = append(fresh, e.pending)
+		default:
+			changed = append(changed, e.pending)
 		}
 		e.stored, e.dirty = e.pending != nil, false
 	}
@@ -297,7 +301,10 @@ func (t *txn) flushPending() error {
 			return err
 		}
 	}
-	if err := insert(t.session, fresh); err != nil {
+	err := insertMany(t.session, "lapse_pending (order_key, policy, expires_at, due_at, queue, next_at)", fresh, func(p *pendingRow) []any {
+		return []any{p.OrderKey, p.Policy, int64(p.ExpiresAt), int64(p.DueAt), p.Queue, int64(p.NextAt)}
+	})
+	if err != nil {
 		return err
 	}
 	return remove(t.session, "lapse_pending", "order_key", gone)

@@ -83,15 +83,9 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 }
 
 func (s *Store) prepare(ctx context.Context) error {
-	described := mapping.Bundled()
-	var err error
-	if s.cfg.Shop != nil {
-		if !s.db.mysql {
-			return fmt.Errorf("%w: a shop's own tables must be in MySQL or MariaDB", ErrUnusable)
-		}
-		if described, err = s.cfg.Shop.Resolve(ctx, s.db.slowPool); err != nil {
-			return err
-		}
+	described, err := s.resolveTables(ctx)
+	if err != nil {
+		return err
 	}
 	if err := s.migrate(ctx, described); err != nil {
 		return err
@@ -106,6 +100,18 @@ func (s *Store) prepare(ctx context.Context) error {
 	}
 	return s.Refresh(ctx)
 }
+
+func (s *Store) resolveTables(ctx context.Context) (*mapping.Tables, error) {
+	switch {
+	case s.cfg.Shop == nil:
+		return mapping.Bundled(), nil
+	case !s.db.mysql:
+		return nil, errShopNeedsMySQL
+	}
+	return s.cfg.Shop.Resolve(ctx, s.db.slowPool)
+}
+
+var errShopNeedsMySQL = fmt.Errorf("%w: a shop's own tables must be in MySQL or MariaDB", ErrUnusable)
 
 // Disconnect closes the connections.
 func (s *Store) Disconnect() error { return s.db.close() }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -168,6 +169,36 @@ func insert[Row any](s session, rows []Row) error {
 		return nil
 	}
 	return s.orm.Create(&rows).Error
+}
+
+// insertMany is insert for the tables that get a row for every order, where
+// gorm's reflection would be the largest cost in this process. into is the table
+// with its list of columns.
+func insertMany[Row any](s session, into string, rows []Row, values func(Row) []any) error {
+	for chunk := range slices.Chunk(rows, BatchSize) {
+		var args []any
+		for _, row := range chunk {
+			args = append(args, values(row)...)
+		}
+		tuple := "(?" + strings.Repeat(",?", len(args)/len(chunk)-1) + ")"
+		if _, err := s.exec(query{"INSERT INTO " + into + " VALUES " + tuple + strings.Repeat(","+tuple, len(chunk)-1), args}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mayHave reports false only if one of lapse's own tables has no row for any of
+// the keys. It is for tables that seldom have one: a look at the whole span of a
+// large batch costs a fifth of a look at each key. Go and both databases order
+// these keys alike, by their bytes.
+func (s session) mayHave(table, keyColumn string, keys []string) (bool, error) {
+	const worthALook = 32
+	if len(keys) < worthALook {
+		return len(keys) > 0, nil
+	}
+	found, err := column[int](s, sqlf("SELECT 1 FROM "+table+" WHERE "+keyColumn+" BETWEEN ? AND ? LIMIT 1", slices.Min(keys), slices.Max(keys)))
+	return len(found) > 0, err
 }
 
 // lease takes rows whose next_at has come, and pushes it on so that other

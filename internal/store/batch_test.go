@@ -1,0 +1,63 @@
+package store_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/store"
+	"github.com/lapse/lapse/order"
+)
+
+// largeBatch runs test once for each of three numbers in a batch of a hundred:
+// the lowest by bytes, one in the middle and the highest. A text collation would
+// put the two ends the other way round.
+func largeBatch(t *testing.T, test func(r *rig, numbers []string, special string)) {
+	numbers := []string{"Z", "é"}
+	for i := range 98 {
+		numbers = append(numbers, fmt.Sprintf("m%02d", i))
+	}
+	for _, special := range []string{"Z", "m50", "é"} {
+		t.Run(special, func(t *testing.T) {
+			onBoth(t, func(_ *testing.T, r *rig) { test(r, numbers, special) })
+		})
+	}
+}
+
+func (r *rig) wantAllClosedBut(numbers []string, special string) {
+	r.t.Helper()
+	for i, outcome := range r.closeAll(mapped(numbers, timerFor)...) {
+		want := store.Closed
+		if numbers[i] == special {
+			want = store.Claimed
+		}
+		same(r.t, "outcome of closing "+numbers[i], outcome, want)
+	}
+}
+
+func overdueWithNoLines(number string) order.Request { return overdue(number) }
+
+func TestLargeBatchSparesTheOneOrderWithAnAttempt(t *testing.T) {
+	largeBatch(t, func(r *rig, numbers []string, special string) {
+		r.create(mapped(numbers, overdueWithNoLines)...)
+		r.exec("INSERT INTO lapse_attempts (order_key, gateway, ref, payable_until, recorded_at) VALUES (?, 'http', 'trade', 0, 0)", special)
+		r.wantAllClosedBut(numbers, special)
+	})
+}
+
+func TestLargeBatchSparesTheOneOrderWithAnUnreadPayment(t *testing.T) {
+	largeBatch(t, func(r *rig, numbers []string, special string) {
+		r.create(mapped(numbers, overdueWithNoLines)...)
+		r.exec("INSERT INTO lapse_inbox (order_no, kind, received_at) VALUES (?, ?, 0)", special, broker.Paid)
+		r.wantAllClosedBut(numbers, special)
+	})
+}
+
+func TestLargeBatchTurnsDownTheOneNumberRejectedBefore(t *testing.T) {
+	largeBatch(t, func(r *rig, numbers []string, special string) {
+		r.exec("INSERT INTO lapse_rejections (order_no, reason, recorded_at) VALUES (?, 'sold out', 0)", special)
+		for i, job := range r.tryCreate(mapped(numbers, overdueWithNoLines)...) {
+			same(r.t, "created "+numbers[i], job.Created, numbers[i] != special)
+		}
+	})
+}
