@@ -53,49 +53,58 @@ linters:
         - name: receiver-naming
         - name: var-naming
 
-    # Imports point down: cmd, the root package, api and console, reconcile,
-    # consumer, publisher, closer, store, broker, gateway, then order and the
-    # leaves. Each rule names a layer and the folders that may not import it.
+    # Imports point down the table in docs/architecture.md. Each rule denies a layer
+    # to all but the folders above it, so a new package starts at the bottom.
     depguard:
       rules:
         root:
-          files: ["!$test", "${config-path}/{internal/api,internal/console,reconcile,consumer,publisher,internal/closer,store,migrations,broker,gateway,order,internal/mapping,internal/metrics,internal/testenv}/**"]
+          files: ["$all", "!$test", "!${config-path}/{cmd,bench,examples}/**"]
           deny:
             - {pkg: github.com/lapse/lapse$, desc: imports point down}
-        api:
-          files: ["!$test", "${config-path}/{reconcile,consumer,publisher,internal/closer,store,migrations,broker,gateway,order,internal/mapping,internal/metrics,internal/testenv}/**"]
+            - {pkg: github.com/lapse/lapse/internal/demo, desc: imports point down}
+            - {pkg: github.com/lapse/lapse/internal/doctor, desc: imports point down}
+            - {pkg: github.com/lapse/lapse/internal/draft, desc: imports point down}
+        app:
+          files: ["$all", "!$test", "!${config-path}/*.go", "!${config-path}/{cmd,bench,internal/{demo,doctor}}/**"]
           deny:
-            - {pkg: github.com/lapse/lapse/internal/api, desc: imports point down}
-            - {pkg: github.com/lapse/lapse/internal/console, desc: imports point down}
-        reconcile:
-          files: ["!$test", "${config-path}/{consumer,publisher,internal/closer,store,migrations,broker,gateway,order,internal/mapping,internal/metrics,internal/testenv}/**"]
+            - {pkg: github.com/lapse/lapse/internal/app, desc: imports point down}
+        wired:
+          files: ["$all", "!$test", "!${config-path}/*.go", "!${config-path}/{cmd,bench,internal/{demo,doctor,app}}/**"]
           deny:
-            - {pkg: github.com/lapse/lapse/reconcile, desc: imports point down}
-        consumer:
-          files: ["!$test", "${config-path}/{publisher,internal/closer,store,migrations,broker,gateway,order,internal/mapping,internal/metrics,internal/testenv}/**"]
+            - {pkg: github.com/lapse/lapse/internal/api, desc: only the wiring imports this}
+            - {pkg: github.com/lapse/lapse/internal/console, desc: only the wiring imports this}
+            - {pkg: github.com/lapse/lapse/internal/settings, desc: only the wiring imports this}
+            - {pkg: github.com/lapse/lapse/internal/broker/, desc: only the wiring imports this}
+            - {pkg: github.com/lapse/lapse/reconcile, desc: only the wiring imports this}
+            - {pkg: github.com/lapse/lapse/consumer, desc: only the wiring imports this}
+            - {pkg: github.com/lapse/lapse/publisher, desc: only the wiring imports this}
+        roles:
+          files: ["$all", "!$test", "!${config-path}/*.go", "!${config-path}/{cmd,bench,internal/{demo,doctor,app},reconcile,consumer,publisher}/**"]
           deny:
-            - {pkg: github.com/lapse/lapse/consumer, desc: imports point down}
-        publisher:
-          files: ["!$test", "${config-path}/{internal/closer,store,migrations,broker,gateway,order,internal/mapping,internal/metrics,internal/testenv}/**"]
+            - {pkg: github.com/lapse/lapse/internal/role, desc: imports point down}
+        operate:
+          files: ["$all", "!$test", "!${config-path}/*.go", "!${config-path}/{cmd,bench,internal/{demo,doctor,app},internal/api}/**"]
           deny:
-            - {pkg: github.com/lapse/lapse/publisher, desc: imports point down}
-        closer:
-          files: ["!$test", "${config-path}/{store,migrations,broker,gateway,order,internal/mapping,internal/metrics,internal/testenv}/**"]
+            - {pkg: github.com/lapse/lapse/internal/operate, desc: imports point down}
+        work:
+          files: ["$all", "!$test", "!${config-path}/*.go", "!${config-path}/{cmd,bench,internal/{demo,doctor,app},reconcile,consumer,publisher,internal/{api,operate,role}}/**"]
           deny:
+            - {pkg: github.com/lapse/lapse/internal/orders, desc: imports point down}
             - {pkg: github.com/lapse/lapse/internal/closer, desc: imports point down}
+            - {pkg: github.com/lapse/lapse/internal/webhook, desc: imports point down}
         store:
-          files: ["!$test", "${config-path}/{broker,gateway,order,internal/mapping,internal/metrics,internal/testenv}/**"]
+          files: ["$all", "!$test", "!${config-path}/*.go", "!${config-path}/{cmd,bench,internal/{demo,doctor,app},reconcile,consumer,publisher,internal/{api,operate,role,orders,closer,webhook}}/**"]
           deny:
             - {pkg: github.com/lapse/lapse/internal/store, desc: imports point down}
-            - {pkg: github.com/lapse/lapse/migrations, desc: imports point down}
-        broker:
-          files: ["!$test", "${config-path}/{gateway,order,internal/mapping,internal/metrics,internal/testenv}/**"]
+        sql:
+          files: ["${config-path}/{reconcile,consumer,publisher,broker,gateway,internal/{app,api,operate,role,orders,closer,webhook,broker}}/**", "!$test"]
           deny:
-            - {pkg: github.com/lapse/lapse/broker, desc: imports point down}
-        gateway:
-          files: ["!$test", "${config-path}/{order,internal/mapping,internal/metrics,internal/testenv}/**"]
+            - {pkg: database/sql, desc: SQL belongs in internal/store}
+            - {pkg: gorm.io, desc: SQL belongs in internal/store}
+        contracts:
+          files: ["!$test", "${config-path}/{store,migrations,broker,gateway,internal/intake}/**"]
           deny:
-            - {pkg: github.com/lapse/lapse/gateway, desc: imports point down}
+            - {pkg: github.com/lapse/lapse/internal/, desc: these stand below all that uses them}
         vocabulary:
           files: ["!$test", "${config-path}/order/**"]
           deny:

@@ -17,33 +17,17 @@ import (
 	"github.com/lapse/lapse/order"
 )
 
-// Config has a field for each LAPSE_* variable, such as DB, Shop, AMQPURL and
-// Timeout, and three that only a program can set:
-//
-//	Gateways map[string]gateway.Gateway // the program's own, by name
-//	Logger   *slog.Logger
-//	Registry *prometheus.Registry
-//
-// Start from [DefaultConfig] or [ConfigFromEnv].
-type Config = settings.Settings
-
-// DefaultConfig returns the defaults: SQLite, in-process timers and no gateway.
-func DefaultConfig() Config { return settings.Defaults() }
-
-// ConfigFromEnv returns the defaults as changed by the LAPSE_* variables.
-func ConfigFromEnv() (Config, error) { return settings.FromEnv() }
-
 // Role is a part of the background work. Any number of processes can have each.
-type Role = app.Role
+type Role string
 
 // The roles.
 const (
 	// Publisher sends committed timers and outgoing events.
-	Publisher = app.Publisher
+	Publisher Role = "publisher"
 	// Consumer takes incoming events and due timers, and sends refunds.
-	Consumer = app.Consumer
+	Consumer Role = "consumer"
 	// Reconcile sweeps for overdue orders, and discovers a shop's new ones.
-	Reconcile = app.Reconcile
+	Reconcile Role = "reconcile"
 )
 
 // Service is a connected lapse. Its methods are safe for concurrent use, and
@@ -53,7 +37,7 @@ type Service struct{ app *app.App }
 
 // Open checks the configuration, connects to the database and migrates it.
 func Open(ctx context.Context, config Config) (*Service, error) {
-	a, err := app.Open(ctx, config)
+	a, err := app.Open(ctx, settings.Settings(config))
 	if err != nil {
 		return nil, err
 	}
@@ -64,9 +48,13 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 // outlasts outages, so it returns an error only if it cannot start. Call it once.
 func (s *Service) Run(ctx context.Context, roles ...Role) error {
 	if len(roles) == 0 {
-		roles = app.AllRoles()
+		return s.app.Run(ctx, app.AllRoles())
 	}
-	return s.app.Run(ctx, roles)
+	named := make([]app.Role, len(roles))
+	for i, role := range roles {
+		named[i] = app.Role(role)
+	}
+	return s.app.Run(ctx, named)
 }
 
 // Close closes the connections. Call it after Run has returned.

@@ -1,11 +1,10 @@
-// Package broker says what lapse needs of a timer service and of a source of
-// incoming events. Each implementation is a folder below this one. None of them
-// touches the database.
+// Package broker says what lapse needs of a timer service, and names the kinds
+// of incoming event. lapse chooses the service by its settings: RabbitMQ, Redis
+// or the process itself.
 package broker
 
 import (
 	"context"
-	"errors"
 
 	"github.com/lapse/lapse/order"
 )
@@ -43,50 +42,10 @@ type Timers interface {
 	ConsumeTimers(ctx context.Context, handle TimerHandler)
 }
 
-// The kinds of incoming event.
+// The kinds of incoming event, which are also their routing keys.
 const (
 	Created   = "order.created"
 	Paid      = "order.paid"
 	Cancelled = "order.cancelled"
 	Attempted = "order.attempted"
 )
-
-// Message is an incoming event.
-type Message struct {
-	Kind string // one of the kinds above, or the routing key if it is none of them
-	Body []byte // JSON, or a CloudEvent in JSON
-}
-
-// MessageHandler deals with messages, which are in the order of their arrival.
-// unusable has one entry for each: nil to acknowledge it, or the reason to park
-// it. If err is not nil, they all come again after a pause.
-type MessageHandler func(ctx context.Context, messages []Message) (unusable []error, err error)
-
-// Intake is a source of incoming events.
-type Intake interface {
-	// ConsumeEvents calls handle, one batch at a time. It reconnects for ever,
-	// and returns when ctx has ended and handle has returned.
-	ConsumeEvents(ctx context.Context, handle MessageHandler)
-	// CatchUp returns nil once every message that was waiting when it was
-	// called has been handled, by whichever instance. It returns an error that
-	// wraps ErrUnreachable at once if it cannot ask the server.
-	CatchUp(ctx context.Context) error
-	// Parked returns the oldest parked messages, up to limit, and how many
-	// there are in all. They stay parked.
-	Parked(ctx context.Context, limit int) (oldest []Parked, total int, err error)
-	// Replay moves the parked messages with these ids back to the intake, and
-	// returns how many it found.
-	Replay(ctx context.Context, ids []string) (int, error)
-}
-
-// ErrUnreachable means that there is no connection to the server.
-var ErrUnreachable = errors.New("broker unreachable")
-
-// Parked is a message that could not be used.
-type Parked struct {
-	ID       string     `json:"id"`
-	Kind     string     `json:"kind"`
-	Reason   string     `json:"reason"`
-	Body     string     `json:"body"` // the first 4 KiB, for display
-	ParkedAt order.Time `json:"parked_at"`
-}

@@ -1,22 +1,30 @@
 // Package consumer turns what the broker delivers into work: incoming events
 // into orders, payments and cancellations, and due timers into closes. It decides
 // nothing about an order itself.
+//
+// A program takes this role through lapse.Service.Run.
 package consumer
 
 import (
-	"log/slog"
+	"context"
+	"sync"
 
-	"github.com/lapse/lapse/broker"
-	"github.com/lapse/lapse/internal/closer"
-	"github.com/lapse/lapse/internal/metrics"
-	"github.com/lapse/lapse/internal/store"
+	"github.com/lapse/lapse/internal/role"
 )
 
-// Consumer has the handlers that a timer service and an intake call.
-type Consumer struct {
-	Store   *store.Store
-	Closer  *closer.Closer
-	Timers  broker.Timers
-	Logger  *slog.Logger
-	Metrics *metrics.Metrics
+// consumer has the handlers that a timer service and an intake call.
+type consumer struct{ *role.Parts }
+
+// Run consumes until ctx ends. Any number can run at once.
+func Run(ctx context.Context, p *role.Parts) {
+	c := consumer{p}
+	var wg sync.WaitGroup
+	wg.Go(func() { p.Timers.ConsumeTimers(ctx, c.handleTimers) })
+	for _, source := range p.Intakes {
+		wg.Go(func() { source.ConsumeEvents(ctx, c.handleEvents) })
+	}
+	if p.Hints != nil {
+		wg.Go(func() { p.Hints(ctx, c.handleHints) })
+	}
+	wg.Wait()
 }

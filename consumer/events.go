@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/internal/wire"
 )
@@ -17,9 +18,9 @@ type eventBatch struct {
 	createAt, paymentAt []int // which message each job came from
 }
 
-// HandleEvents is a broker.MessageHandler. Taking a message twice changes
+// handleEvents is an intake.Handler. Taking a message twice changes
 // nothing, so a batch that fails half way can simply come again.
-func (c *Consumer) HandleEvents(ctx context.Context, messages []broker.Message) (unusable []error, err error) {
+func (c consumer) handleEvents(ctx context.Context, messages []intake.Message) (unusable []error, err error) {
 	var b eventBatch
 	unusable = make([]error, len(messages))
 	for i, m := range messages {
@@ -58,7 +59,7 @@ func (c *Consumer) HandleEvents(ctx context.Context, messages []broker.Message) 
 	return unusable, nil
 }
 
-func (c *Consumer) sort(b *eventBatch, i int, m broker.Message) error {
+func (c consumer) sort(b *eventBatch, i int, m intake.Message) error {
 	switch {
 	case m.Kind == broker.Created && c.Store.Tables().Bundled:
 		request, err := wire.Request(m.Body, wire.Event)

@@ -9,9 +9,9 @@ import (
 	"github.com/lapse/lapse/order"
 )
 
-// HandleTimers is a broker.TimerHandler. It returns, and so lets the timers be
+// handleTimers is a broker.TimerHandler. It returns, and so lets the timers be
 // acknowledged, once each order is closed, is claimed, or has a later timer.
-func (c *Consumer) HandleTimers(ctx context.Context, due []broker.Timer) error {
+func (c consumer) handleTimers(ctx context.Context, due []broker.Timer) error {
 	due, err := c.withKeys(ctx, due)
 	if err != nil || len(due) == 0 {
 		return err
@@ -26,7 +26,7 @@ func (c *Consumer) HandleTimers(ctx context.Context, due []broker.Timer) error {
 }
 
 // withKeys finds the orders of the timers that a shop set by number.
-func (c *Consumer) withKeys(ctx context.Context, timers []broker.Timer) ([]broker.Timer, error) {
+func (c consumer) withKeys(ctx context.Context, timers []broker.Timer) ([]broker.Timer, error) {
 	keyed := make([]broker.Timer, 0, len(timers))
 	var numbers []string
 	for _, timer := range timers {
@@ -52,14 +52,14 @@ func (c *Consumer) withKeys(ctx context.Context, timers []broker.Timer) ([]broke
 	return keyed, c.Store.Report(ctx, uncommitted)
 }
 
-// HandleHints looks at orders whose key in Redis has expired. A hint that fails
+// handleHints looks at orders whose key in Redis has expired. A hint that fails
 // is dropped: the order's own timer and the sweep remain.
-func (c *Consumer) HandleHints(ctx context.Context, numbers []string) {
+func (c consumer) handleHints(ctx context.Context, numbers []string) {
 	timers := make([]broker.Timer, len(numbers))
 	for i, number := range numbers {
 		timers[i].OrderNo = number
 	}
-	if err := c.HandleTimers(ctx, timers); err != nil {
+	if err := c.handleTimers(ctx, timers); err != nil {
 		c.Logger.Debug("dropping hints from expired keys", "count", len(numbers), "error", err)
 	}
 }

@@ -30,6 +30,13 @@ type Gateway interface {
 	QueryRefund(ctx context.Context, refund order.Refund) (RefundAnswer, error)
 }
 
+// Limits bounds one instance's calls to a gateway.
+type Limits struct {
+	Timeout     time.Duration // of one call
+	Concurrency int           // calls in flight
+	Rate        float64       // calls a second; 0 is no limit
+}
+
 // Trade names one payment attempt.
 type Trade struct {
 	OrderNo string

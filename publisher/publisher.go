@@ -1,53 +1,24 @@
 // Package publisher sends what transactions have committed: timers to the timer
 // service, and outgoing events to each sink. Nothing is forgotten until its
 // receiver has confirmed it, and no receiver waits for another.
+//
+// A program takes this role through lapse.Service.Run.
 package publisher
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/loop"
+	"github.com/lapse/lapse/internal/role"
 	"github.com/lapse/lapse/internal/store"
+	"github.com/lapse/lapse/internal/webhook"
 	"github.com/lapse/lapse/order"
 )
 
-// Sink receives outgoing events, in order and at least once.
-type Sink struct {
-	Name string
-	Page int // the most events in one call of Send
-	Send func(context.Context, []order.Event) error
-	// Yields slows the sink to a page a second while this process closes a backlog.
-	// A message for each order costs more than closing it does, and stock that is
-	// back on sale matters more than the news of it.
-	Yields bool
-}
-
-// Publisher empties the outbox. Any number can run at once.
-type Publisher struct {
-	Store   *store.Store
-	Timers  broker.Timers
-	Sinks   []Sink
-	Webhook *Webhook // optional
-	Logger  *slog.Logger
-}
-
-// SinkNames lists the sinks, the webhook included.
-func (p *Publisher) SinkNames() (names []string) {
-	for _, sink := range p.Sinks {
-		names = append(names, sink.Name)
-	}
-	if p.Webhook != nil {
-		names = append(names, webhookSink)
-	}
-	return names
-}
-
-// Run publishes until ctx ends.
-func (p *Publisher) Run(ctx context.Context) {
+// Run publishes until ctx ends. Any number can run at once.
+func Run(ctx context.Context, p *role.Parts) {
 	// Stopping between a send and its record would only repeat the send, but a
 	// moment's grace spares the receivers that.
 	work, stop := loop.Linger(ctx, time.Second)
@@ -67,28 +38,31 @@ func (p *Publisher) Run(ctx context.Context) {
 	for _, sink := range p.Sinks {
 		run(feed(sink.Name), func(ctx context.Context) (bool, error) {
 			if sink.Yields {
-				p.yield(ctx)
+				yield(ctx, p.Store)
 			}
 			return p.Store.SendEvents(ctx, sink.Name, sink.Page, sink.Send)
 		})
 	}
 	if w := p.Webhook; w != nil {
-		run(feed(webhookSink), func(ctx context.Context) (bool, error) { return w.pass(ctx, p.Store) })
-		run(loop.Loop{Name: "retrying webhooks", Every: time.Second}, func(ctx context.Context) (bool, error) {
-			return p.Store.RetryWebhooks(ctx, webhookPage, w.postAll)
+		run(feed(webhook.Sink), func(ctx context.Context) (bool, error) { return w.Send(ctx, p.Store) })
+		run(loop.Loop{Name: "retrying webhooks", Every: time.Second}, func(ctx context.Context) (bool, error) { return w.Retry(ctx, p.Store) })
+	}
+	if p.TimersInProcess {
+		wg.Go(func() {
+			loop.Insist(ctx, "reloading timers", p.Logger, func(ctx context.Context) error { return reload(ctx, p) })
 		})
 	}
 	wg.Wait()
 }
 
-func (p *Publisher) yield(ctx context.Context) {
-	for until := time.Now().Add(time.Second); p.Store.ClosingBacklog() && time.Now().Before(until) && loop.Sleep(ctx, 50*time.Millisecond); {
+func yield(ctx context.Context, s *store.Store) {
+	for until := time.Now().Add(time.Second); s.ClosingBacklog() && time.Now().Before(until) && loop.Sleep(ctx, 50*time.Millisecond); {
 	}
 }
 
-// Reload gives the timer service a timer for every waiting order. A service that
+// reload gives the timer service a timer for every waiting order. A service that
 // lives in memory needs that at each start.
-func (p *Publisher) Reload(ctx context.Context) error {
+func reload(ctx context.Context, p *role.Parts) error {
 	for cursor := new(store.Cursor); ; {
 		timers, err := p.Store.Waiting(ctx, p.Store.Now().Add(10*order.MaxTimeout), cursor)
 		if err != nil || len(timers) == 0 {

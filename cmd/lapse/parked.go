@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 )
 
 func parkedCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func parkedListCommand() *cobra.Command {
 			return err
 		}
 		return show(c.printer, list, func() {
-			table(c.printer, list.Messages, "No message is parked.", "ID\tPARKED\tKIND\tREASON\tBODY", func(m broker.Parked) []string {
+			table(c.printer, list.Messages, "No message is parked.", "ID\tPARKED\tKIND\tREASON\tBODY", func(m intake.Parked) []string {
 				return []string{m.ID, when(m.ParkedAt), m.Kind, m.Reason, fmt.Sprintf("%.80s", m.Body)}
 			})
 			if more := list.Total - len(list.Messages); more > 0 {

@@ -17,6 +17,7 @@ import (
 	"github.com/lapse/lapse/internal/app"
 	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/reconcile"
 )
 
 func reconcileCommand() *cobra.Command {
@@ -64,14 +65,14 @@ func reconcileOnce(ctx context.Context, p *printer) error {
 	if err := a.Store.CheckGateway(ctx); err != nil {
 		return err
 	}
-	counts, sweepErr := a.Reconciler.Once(ctx)
+	skipped, sweepErr := reconcile.Once(ctx, &a.Parts)
 	sum, err := a.Store.Summary(ctx, nil)
 	if err != nil {
 		return cmp.Or(sweepErr, err)
 	}
 	result := reconciled{
 		Closed: total(a.Metrics.Closed), Paid: total(a.Metrics.Payments.WithLabelValues(string(order.OutcomePaid))),
-		Skipped: counts.Skipped, Held: sum.Held, Queues: sum.Queues, Pauses: sum.Pauses,
+		Skipped: skipped, Held: sum.Held, Queues: sum.Queues, Pauses: sum.Pauses,
 	}
 	for _, q := range sum.Queues {
 		result.Closing += q.Orders - q.Held

@@ -18,11 +18,11 @@ import (
 
 // Config holds an application's credentials. Only BaseURL is optional.
 type Config struct {
-	AppID      string
-	SellerID   string // the account that is paid, also called the PID: 2088...
-	PrivateKey string // the application's, as PEM or base64
-	PublicKey  string // Alipay's, as PEM or base64
-	BaseURL    string // with or without /gateway.do; default https://openapi.alipay.com
+	AppID      string `split_words:"true"`
+	SellerID   string `split_words:"true"` // the account that is paid, also called the PID: 2088...
+	PrivateKey string `split_words:"true"` // the application's, as PEM or base64
+	PublicKey  string `split_words:"true"` // Alipay's, as PEM or base64
+	BaseURL    string `split_words:"true"` // with or without /gateway.do; default https://openapi.alipay.com
 }
 
 // Gateway is a gateway.Gateway and a gateway.Notifier.

@@ -20,9 +20,9 @@ import (
 
 // Config holds an account's credentials.
 type Config struct {
-	SecretKey     string // a secret (sk_) or restricted (rk_) key; it decides live or test mode
-	WebhookSecret string // the endpoint's whsec_; without one, every notification is refused
-	BaseURL       string // default https://api.stripe.com
+	SecretKey     string `split_words:"true"` // a secret (sk_) or restricted (rk_) key; it decides live or test mode
+	WebhookSecret string `split_words:"true"` // the endpoint's whsec_; without one, every notification is refused
+	BaseURL       string `split_words:"true"` // default https://api.stripe.com
 }
 
 // Gateway is a gateway.Gateway and a gateway.Notifier.

@@ -22,14 +22,14 @@ import (
 
 // Config holds a merchant's credentials. Only BaseURL is optional.
 type Config struct {
-	MchID       string
-	AppID       string // several are separated by commas
-	SerialNo    string // of the merchant's API certificate
-	PrivateKey  string // of that certificate, as PEM or base64
-	APIv3Key    string // 32 characters; decrypts notifications
-	PublicKeyID string // PUB_KEY_ID_..., or a platform certificate's serial number
-	PublicKey   string // WeChat Pay's public key or that certificate, as PEM or base64
-	BaseURL     string // default https://api.mch.weixin.qq.com
+	MchID       string `split_words:"true"`
+	AppID       string `split_words:"true"` // several are separated by commas
+	SerialNo    string `split_words:"true"` // of the merchant's API certificate
+	PrivateKey  string `split_words:"true"` // of that certificate, as PEM or base64
+	APIV3Key    string `split_words:"true"` // 32 characters; decrypts notifications
+	PublicKeyID string `split_words:"true"` // PUB_KEY_ID_..., or a platform certificate's serial number
+	PublicKey   string `split_words:"true"` // WeChat Pay's public key or that certificate, as PEM or base64
+	BaseURL     string `split_words:"true"` // default https://api.mch.weixin.qq.com
 }
 
 // Gateway is a gateway.Gateway and a gateway.Notifier.
@@ -45,7 +45,7 @@ type Gateway struct {
 func New(config Config) (*Gateway, error) {
 	base, urlErr := wire.BaseURL("BaseURL", cmp.Or(config.BaseURL, "https://api.mch.weixin.qq.com"))
 	keys, keysErr := rsa2.ParseKeys(config.PrivateKey, config.PublicKey)
-	aead, aeadErr := newAEAD(config.APIv3Key)
+	aead, aeadErr := newAEAD(config.APIV3Key)
 	appIDs, appErr := splitAppIDs(config.AppID)
 	if err := cmp.Or(wire.CheckID("MchID", config.MchID), appErr, wire.CheckID("SerialNo", config.SerialNo),
 		keysErr, aeadErr, wire.CheckID("PublicKeyID", config.PublicKeyID), urlErr); err != nil {
@@ -70,7 +70,7 @@ func splitAppIDs(list string) ([]string, error) {
 
 func newAEAD(key string) (cipher.AEAD, error) {
 	if len(key) != 32 {
-		return nil, order.Invalid("APIv3Key", "is %d bytes long; it must be 32", len(key))
+		return nil, order.Invalid("APIV3Key", "is %d bytes long; it must be 32", len(key))
 	}
 	block, err := aes.NewCipher([]byte(key))
 	if err != nil {

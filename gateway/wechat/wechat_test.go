@@ -86,7 +86,7 @@ func TestNotificationNeedsTheRightKeys(t *testing.T) {
 	probe := gatewaytest.Notification{Header: n.Header.Clone(), Body: n.Body}
 	probe.Header.Set("Wechatpay-Signature", "WECHATPAY/SIGNTEST/"+n.Header.Get("Wechatpay-Signature")[19:])
 	c.Refuse("probing", probe)
-	reconfigure(c, fake.Config, func(config *wechat.Config) { config.APIv3Key = strings.Repeat("k", 32) })
+	reconfigure(c, fake.Config, func(config *wechat.Config) { config.APIV3Key = strings.Repeat("k", 32) })
 	c.Refuse("undecipherable", n)
 	reconfigure(c, fake.Config, func(config *wechat.Config) { config.PublicKeyID = "PUB_KEY_ID_2" })
 	c.Refuse("another key's", n)
@@ -129,7 +129,7 @@ func TestBadSettingIsNamed(t *testing.T) {
 	good := gatewaytest.NewWeChat(t).Config
 	for field, value := range map[string]*string{
 		"MchID": &config.MchID, "AppID": &config.AppID, "SerialNo": &config.SerialNo, "PrivateKey": &config.PrivateKey,
-		"APIv3Key": &config.APIv3Key, "PublicKeyID": &config.PublicKeyID, "PublicKey": &config.PublicKey, "BaseURL": &config.BaseURL,
+		"APIV3Key": &config.APIV3Key, "PublicKeyID": &config.PublicKeyID, "PublicKey": &config.PublicKey, "BaseURL": &config.BaseURL,
 	} {
 		config = good
 		*value = "not right"

@@ -13,8 +13,8 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/loop"
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/operate"
@@ -28,7 +28,7 @@ type Config struct {
 	Store     *store.Store
 	Desk      *orders.Desk
 	Notifiers map[string]gateway.Notifier // by gateway name
-	Intakes   []broker.Intake
+	Intakes   []intake.Source
 	Sinks     []string // the configured readers of outgoing events
 	Ready     func(context.Context) []Check
 	Gatherer  prometheus.Gatherer

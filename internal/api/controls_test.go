@@ -11,6 +11,7 @@ import (
 
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/api"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/mapping"
 	"github.com/lapse/lapse/internal/operate"
 	"github.com/lapse/lapse/internal/store"
@@ -258,12 +259,12 @@ func TestTheOverviewNamesCausesAndPlotsCloses(t *testing.T) {
 
 func TestParkedMessagesAreListedAndReplayed(t *testing.T) {
 	t.Parallel()
-	intake, send := redisIntake(t)
-	s := start(t, func(_ *store.Config, c *api.Config) { c.Intakes = []broker.Intake{intake} })
+	source, send := redisIntake(t)
+	s := start(t, func(_ *store.Config, c *api.Config) { c.Intakes = []intake.Source{source} })
 	ctx, stop := context.WithCancel(t.Context())
 	var consumer sync.WaitGroup
 	consumer.Go(func() {
-		intake.ConsumeEvents(ctx, func(_ context.Context, messages []broker.Message) ([]error, error) {
+		source.ConsumeEvents(ctx, func(_ context.Context, messages []intake.Message) ([]error, error) {
 			return slices.Repeat([]error{order.ErrInvalid}, len(messages)), nil
 		})
 	})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/order"
 )
 
@@ -72,7 +72,7 @@ func statusOf(err error) int {
 		return http.StatusConflict
 	case errors.Is(err, order.ErrUnsupported):
 		return http.StatusNotImplemented
-	case errors.Is(err, order.ErrBusy), errors.Is(err, broker.ErrUnreachable):
+	case errors.Is(err, order.ErrBusy), errors.Is(err, intake.ErrUnreachable):
 		return http.StatusServiceUnavailable
 	}
 	return 0

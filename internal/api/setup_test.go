@@ -19,6 +19,7 @@ import (
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/api"
 	"github.com/lapse/lapse/internal/broker/redis"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/orders"
 	"github.com/lapse/lapse/internal/store"
@@ -224,7 +225,7 @@ func (s *site) actions() string {
 }
 
 // redisIntake returns a real intake, and a way to send it an event as a shop does.
-func redisIntake(t *testing.T) (intake broker.Intake, send func()) {
+func redisIntake(t *testing.T) (source intake.Source, send func()) {
 	url, prefix := testenv.Redis(t)
 	client, err := redis.New(redis.Config{URL: url, Prefix: prefix, Logger: testenv.Logger(t)})
 	check(t, err)

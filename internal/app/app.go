@@ -6,80 +6,84 @@ package app
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/broker/memory"
 	"github.com/lapse/lapse/internal/broker/rabbitmq"
 	"github.com/lapse/lapse/internal/broker/redis"
 	"github.com/lapse/lapse/internal/closer"
 	"github.com/lapse/lapse/internal/mapping"
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/orders"
+	"github.com/lapse/lapse/internal/role"
 	"github.com/lapse/lapse/internal/settings"
 	"github.com/lapse/lapse/internal/store"
+	"github.com/lapse/lapse/internal/webhook"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/publisher"
-	"github.com/lapse/lapse/reconcile"
 )
 
 // App is a connected lapse. It does no background work until Run.
 type App struct {
+	role.Parts
 	Settings settings.Settings
-	Logger   *slog.Logger
 	Registry *prometheus.Registry
-	Metrics  *metrics.Metrics
-
-	Store      *store.Store
-	Desk       *orders.Desk
-	Gateways   []closer.Gateway
-	Closer     *closer.Closer
-	Publisher  *publisher.Publisher
-	Reconciler *reconcile.Reconciler
-
-	Rabbit  *rabbitmq.Broker // nil unless configured
-	Redis   *redis.Client    // the same
-	Timers  broker.Timers
-	Intakes []broker.Intake
+	Desk     *orders.Desk
+	Gateways []closer.Gateway
+	Rabbit   *rabbitmq.Broker // nil unless configured
+	Redis    *redis.Client    // the same
 
 	running runState
+}
+
+// prepare checks the settings and makes the parts that connect to nothing.
+func prepare(s settings.Settings, registry *prometheus.Registry) (_ *App, err error) {
+	if err := s.Validate(); err != nil {
+		return nil, err
+	}
+	a := &App{Settings: s, Registry: s.Registry}
+	a.Parts = role.Parts{
+		Logger: s.Log(), Metrics: metrics.New(registry), SweepInterval: s.SweepInterval,
+		Timers: memory.New(a.now), TimersInProcess: s.AMQPURL == "" && s.RedisURL == "",
+	}
+	if a.Gateways, err = newGateways(s); err != nil {
+		return nil, err
+	}
+	if s.WebhookURL != "" {
+		if a.Webhook, err = webhook.New(s.WebhookURL, s.WebhookSecret); err != nil {
+			return nil, blameSetting(err, "LAPSE_WEBHOOK_")
+		}
+	}
+	if err := a.newRedis(); err != nil {
+		return nil, err
+	}
+	return a, nil
 }
 
 // Open checks the settings and connects to the database. RabbitMQ and Redis may
 // be down. A bad setting is an order.ErrInvalid or a mapping.Error, and a database
 // that may yet come up is a store.ErrUnreachable.
 func Open(ctx context.Context, s settings.Settings) (_ *App, err error) {
-	if err := s.Validate(); err != nil {
+	// Metrics go to the caller's registry only once nothing can fail, so that
+	// Open can be tried again.
+	own := prometheus.NewRegistry()
+	a, err := prepare(s, own)
+	if err != nil {
 		return nil, err
 	}
-	a := &App{Settings: s, Logger: s.Log(), Registry: s.Registry}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, a.Close())
 		}
 	}()
-	// Metrics go to the caller's registry only once nothing can fail, so that
-	// Open can be tried again.
-	own := prometheus.NewRegistry()
-	a.Metrics = metrics.New(own)
-	if a.Gateways, err = newGateways(s); err != nil {
-		return nil, err
-	}
-	var webhook *publisher.Webhook
-	if s.WebhookURL != "" {
-		if webhook, err = publisher.NewWebhook(s.WebhookURL, s.WebhookSecret); err != nil {
-			return nil, blameSetting(err, "LAPSE_WEBHOOK_")
-		}
-	}
 	storeConfig, err := a.storeConfig()
 	if err != nil {
 		return nil, err
 	}
-	if err := a.newBrokers(); err != nil {
+	if err := a.newRabbit(); err != nil {
 		return nil, err
 	}
 	if a.Store, err = store.Open(ctx, storeConfig); err != nil {
@@ -95,10 +99,8 @@ func Open(ctx context.Context, s settings.Settings) (_ *App, err error) {
 		Store: a.Store, Gateways: a.Gateways, Intakes: a.Intakes, IntakeWait: s.IntakeWait,
 		HoldLimit: s.HoldLimit, RetryMax: s.RetryMax, CloseBlind: s.CloseBlind, Logger: a.Logger, Metrics: a.Metrics,
 	})
-	a.Publisher = &publisher.Publisher{Store: a.Store, Timers: a.Timers, Sinks: a.sinks(), Webhook: webhook, Logger: a.Logger}
-	a.Reconciler = &reconcile.Reconciler{Store: a.Store, Closer: a.Closer, Interval: s.SweepInterval, Logger: a.Logger}
 	// Whichever role starts first adds the sinks, so that they miss no close.
-	for _, name := range a.Publisher.SinkNames() {
+	for _, name := range a.SinkNames() {
 		if err := a.Store.AddSink(ctx, name); err != nil {
 			return nil, err
 		}

@@ -7,36 +7,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lapse/lapse/internal/broker/rabbitmq"
-	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/orders"
 	"github.com/lapse/lapse/internal/settings"
 	"github.com/lapse/lapse/internal/store"
-	"github.com/lapse/lapse/publisher"
 )
 
 // Prepare checks the settings and connects to nothing. It is for commands that
 // visit a deployment, where Open would make tables, queues and sinks. The App
 // cannot Run, and must be closed.
-func Prepare(s settings.Settings) (_ *App, err error) {
-	if err := s.Validate(); err != nil {
-		return nil, err
-	}
-	a := &App{Settings: s, Logger: s.Log(), Metrics: metrics.New(prometheus.NewRegistry())}
-	if a.Gateways, err = newGateways(s); err != nil {
-		return nil, err
-	}
-	if s.WebhookURL != "" {
-		if _, err := publisher.NewWebhook(s.WebhookURL, s.WebhookSecret); err != nil {
-			return nil, blameSetting(err, "LAPSE_WEBHOOK_")
-		}
-	}
-	if s.RedisURL != "" {
-		if err := a.newRedis(); err != nil {
-			return nil, err
-		}
-	}
-	return a, nil
-}
+func Prepare(s settings.Settings) (*App, error) { return prepare(s, prometheus.NewRegistry()) }
 
 // Attach opens the database with store.Attach, store.Open or the like.
 func (a *App) Attach(ctx context.Context, open func(context.Context, store.Config) (*store.Store, error)) error {

@@ -6,28 +6,11 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/broker"
-	"github.com/lapse/lapse/internal/broker/memory"
 	"github.com/lapse/lapse/internal/broker/rabbitmq"
 	"github.com/lapse/lapse/internal/broker/redis"
+	"github.com/lapse/lapse/internal/role"
 	"github.com/lapse/lapse/order"
-	"github.com/lapse/lapse/publisher"
 )
-
-// newBrokers chooses the timer service: RabbitMQ, or else Redis, or else this
-// process. It runs before the database is opened, so that a bad setting is
-// reported even while that is down.
-func (a *App) newBrokers() error {
-	a.Timers = memory.New(a.now)
-	if a.Settings.RedisURL != "" {
-		if err := a.newRedis(); err != nil {
-			return err
-		}
-	}
-	if a.Settings.AMQPURL != "" {
-		return a.newRabbit()
-	}
-	return nil
-}
 
 func (a *App) now() order.Time {
 	if s := a.running.store.Load(); s != nil {
@@ -43,8 +26,12 @@ func (a *App) lanes() []time.Duration {
 	return nil
 }
 
+// newRedis takes over the timers from the process, if Redis is configured.
 func (a *App) newRedis() (err error) {
 	s := a.Settings
+	if s.RedisURL == "" {
+		return nil
+	}
 	a.Redis, err = redis.New(redis.Config{
 		URL: s.RedisURL, Prefix: s.Prefix, Shards: s.RedisShards, Clock: a.now, Stream: s.RedisStream,
 		StockKey: s.FlashStockKey, BuyersKey: s.FlashBuyersKey, CacheKeys: trimmed(s.CacheKeys), ExpiryKey: s.ExpiryKey, Logger: a.Logger,
@@ -55,8 +42,12 @@ func (a *App) newRedis() (err error) {
 	} else if err != nil {
 		return err
 	}
-	if a.Timers = a.Redis; a.consumesRedis() {
+	a.Timers, a.Hints = a.Redis, a.Redis.ListenForExpiry
+	if a.consumesRedis() {
 		a.Intakes = append(a.Intakes, a.Redis)
+	}
+	if a.Redis.Releases() {
+		a.Sinks = append(a.Sinks, role.Sink{Name: "redis", Page: 1000, Send: a.Redis.Release})
 	}
 	return nil
 }
@@ -88,7 +79,13 @@ func (a *App) rabbitConfig() (cfg rabbitmq.Config, err error) {
 	return cfg, nil
 }
 
+// newRabbit takes over the timers from either, if RabbitMQ is configured. It runs
+// before the database is opened, so that a bad setting is reported even while
+// that is down.
 func (a *App) newRabbit() error {
+	if a.Settings.AMQPURL == "" {
+		return nil
+	}
 	cfg, err := a.rabbitConfig()
 	if err != nil {
 		return err
@@ -97,6 +94,7 @@ func (a *App) newRabbit() error {
 		return blameRabbitSetting(err)
 	}
 	a.Timers, a.Intakes = a.Rabbit, append(a.Intakes, a.Rabbit)
+	a.Sinks = append(a.Sinks, role.Sink{Name: "rabbitmq", Page: 1000, Send: a.Rabbit.PublishEvents, Yields: true})
 	return nil
 }
 
@@ -114,14 +112,4 @@ func trimmed(list []string) (kept []string) {
 		}
 	}
 	return kept
-}
-
-func (a *App) sinks() (sinks []publisher.Sink) {
-	if a.Rabbit != nil {
-		sinks = append(sinks, publisher.Sink{Name: "rabbitmq", Page: 1000, Send: a.Rabbit.PublishEvents, Yields: true})
-	}
-	if a.Redis != nil && a.Redis.Releases() {
-		sinks = append(sinks, publisher.Sink{Name: "redis", Page: 1000, Send: a.Redis.Release})
-	}
-	return sinks
 }

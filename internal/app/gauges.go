@@ -63,7 +63,7 @@ func (g *deploymentGauges) Collect(out chan<- prometheus.Metric) {
 		}
 		set(g.up, up, check.Name)
 	}
-	sum, err := g.app.Store.SharedSummary(ctx, g.app.Publisher.SinkNames())
+	sum, err := g.app.Store.SharedSummary(ctx, g.app.SinkNames())
 	if err != nil {
 		return
 	}
@@ -104,8 +104,8 @@ func (g *deploymentGauges) Collect(out chan<- prometheus.Metric) {
 		set(g.paused, 1, cmp.Or(pause.Gateway, "all"))
 	}
 	parked := 0
-	for _, intake := range g.app.Intakes {
-		_, n, err := intake.Parked(ctx, 0)
+	for _, source := range g.app.Intakes {
+		_, n, err := source.Parked(ctx, 0)
 		if err != nil {
 			return
 		}

@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/consumer"
-	"github.com/lapse/lapse/internal/broker/memory"
 	"github.com/lapse/lapse/internal/loop"
 	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
+	"github.com/lapse/lapse/publisher"
+	"github.com/lapse/lapse/reconcile"
 )
 
 // Role is a part of the work that an instance can take.
@@ -42,7 +43,7 @@ func (a *App) CheckRoles(roles []Role) error {
 			return order.Invalid("--roles", "%q is not api, publisher, consumer or reconcile", role)
 		}
 	}
-	if _, inProcess := a.Timers.(*memory.Timers); inProcess && slices.Contains(roles, Publisher) != slices.Contains(roles, Consumer) {
+	if a.TimersInProcess && slices.Contains(roles, Publisher) != slices.Contains(roles, Consumer) {
 		return order.Invalid("--roles", "in-process timers need publisher and consumer in one process; name both, or set LAPSE_AMQP_URL or LAPSE_REDIS_URL")
 	}
 	return nil
@@ -68,53 +69,28 @@ func (a *App) run(ctx context.Context, roles []Role, started func()) error {
 	}
 
 	var wg sync.WaitGroup
-	start := func(work func(context.Context)) { wg.Go(func() { work(ctx) }) }
 	every := func(name string, d time.Duration, work func(context.Context) error) {
 		wg.Go(func() {
 			loop.Loop{Name: name, Logger: a.Logger, Every: d}.Run(ctx, func(ctx context.Context) (bool, error) { return false, work(ctx) })
 		})
 	}
-	until := func(name string, work func(context.Context) error) {
-		wg.Go(func() {
-			fault := loop.Fault{Name: name, Logger: a.Logger}
-			for err := work(ctx); err != nil && loop.Sleep(ctx, time.Second); err = work(ctx) {
-				fault.Report(err)
-			}
-		})
-	}
-	until("recording the default gateway", a.Store.RecordGateway)
+	wg.Go(func() { loop.Insist(ctx, "recording the default gateway", a.Logger, a.Store.RecordGateway) })
 	every("reading the clock and the policies", 2*time.Second, a.Store.Refresh)
 	if slices.Contains(roles, Publisher) {
-		start(a.Publisher.Run)
-		if _, inProcess := a.Timers.(*memory.Timers); inProcess {
-			until("reloading timers", a.Publisher.Reload)
-		}
+		wg.Go(func() { publisher.Run(ctx, &a.Parts) })
 	}
 	if slices.Contains(roles, Consumer) {
-		start(a.consume)
-		start(a.Closer.SendRefunds)
+		wg.Go(func() { consumer.Run(ctx, &a.Parts) })
+		wg.Go(func() { a.Closer.SendRefunds(ctx) })
 	}
 	if slices.Contains(roles, Reconcile) {
-		start(a.Reconciler.Run)
+		wg.Go(func() { reconcile.Run(ctx, &a.Parts) })
 		every("sampling for the console", store.SampleEvery, a.Store.Sample)
 	}
 	if slices.Contains(roles, Consumer) || slices.Contains(roles, Reconcile) {
-		start(a.Closer.Run)
+		wg.Go(func() { a.Closer.Run(ctx) })
 	}
 	started()
 	wg.Wait()
 	return nil
-}
-
-func (a *App) consume(ctx context.Context) {
-	c := &consumer.Consumer{Store: a.Store, Closer: a.Closer, Timers: a.Timers, Logger: a.Logger, Metrics: a.Metrics}
-	var wg sync.WaitGroup
-	wg.Go(func() { a.Timers.ConsumeTimers(ctx, c.HandleTimers) })
-	for _, intake := range a.Intakes {
-		wg.Go(func() { intake.ConsumeEvents(ctx, c.HandleEvents) })
-	}
-	if a.Redis != nil {
-		wg.Go(func() { a.Redis.ListenForExpiry(ctx, c.HandleHints) })
-	}
-	wg.Wait()
 }

@@ -1,5 +1,5 @@
 // Package brokertest holds the conformance suites that every implementation of
-// broker.Timers and broker.Intake must pass.
+// broker.Timers and intake.Source must pass.
 package brokertest
 
 import (

@@ -12,15 +12,16 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/order"
 )
 
 // IntakeService is an empty source of events and the means to feed it.
 type IntakeService struct {
 	// Open returns one more instance on the same source.
-	Open func() broker.Intake
+	Open func() intake.Source
 	// Publish sends messages as a shop does, and returns once the server has them.
-	Publish func(messages ...broker.Message)
+	Publish func(messages ...intake.Message)
 }
 
 // Intake tests a source of incoming events. newService returns one that shares
@@ -45,17 +46,17 @@ func Intake(t *testing.T, newService func(t *testing.T) IntakeService) {
 type intakeProbe struct {
 	IntakeService
 	t      *testing.T
-	intake broker.Intake
+	intake intake.Source
 
 	mu   sync.Mutex
-	seen []broker.Message
+	seen []intake.Message
 }
 
-func (p *intakeProbe) consume(handle broker.MessageHandler) (stop func()) {
+func (p *intakeProbe) consume(handle intake.Handler) (stop func()) {
 	return Background(p.t, func(ctx context.Context) { p.intake.ConsumeEvents(ctx, handle) })
 }
 
-func (p *intakeProbe) record(_ context.Context, messages []broker.Message) ([]error, error) {
+func (p *intakeProbe) record(_ context.Context, messages []intake.Message) ([]error, error) {
 	if len(messages) == 0 || len(messages) > broker.MaxBatch {
 		p.t.Errorf("a batch has %d messages", len(messages))
 	}
@@ -65,13 +66,13 @@ func (p *intakeProbe) record(_ context.Context, messages []broker.Message) ([]er
 	return make([]error, len(messages)), nil
 }
 
-func (p *intakeProbe) handled() []broker.Message {
+func (p *intakeProbe) handled() []intake.Message {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.seen)
 }
 
-func (p *intakeProbe) await(want ...broker.Message) {
+func (p *intakeProbe) await(want ...intake.Message) {
 	p.t.Helper()
 	eventually(p.t, "every message has come", func() bool { return len(p.handled()) >= len(want) })
 	got := p.handled()
@@ -85,7 +86,7 @@ func (p *intakeProbe) await(want ...broker.Message) {
 	}
 }
 
-func (p *intakeProbe) parked(limit, wantTotal int) (oldest []broker.Parked) {
+func (p *intakeProbe) parked(limit, wantTotal int) (oldest []intake.Parked) {
 	p.t.Helper()
 	eventually(p.t, strconv.Itoa(wantTotal)+" messages are parked", func() bool {
 		list, total, err := p.intake.Parked(bounded(p.t), limit)
@@ -101,11 +102,11 @@ func (p *intakeProbe) parked(limit, wantTotal int) (oldest []broker.Parked) {
 	return oldest
 }
 
-func numbered(n int) []broker.Message {
+func numbered(n int) []intake.Message {
 	kinds := []string{broker.Created, broker.Paid, broker.Cancelled, broker.Attempted, "order.misspelt"}
-	messages := make([]broker.Message, n)
+	messages := make([]intake.Message, n)
 	for i := range messages {
-		messages[i] = broker.Message{Kind: kinds[i%len(kinds)], Body: []byte(`{"order_no":` + strconv.Itoa(i) + `}`)}
+		messages[i] = intake.Message{Kind: kinds[i%len(kinds)], Body: []byte(`{"order_no":` + strconv.Itoa(i) + `}`)}
 	}
 	return messages
 }
@@ -121,7 +122,7 @@ func messageComesAgain(_ *testing.T, p *intakeProbe) {
 	messages := numbered(3)
 	p.Publish(messages...)
 	var calls atomic.Int64
-	p.consume(func(ctx context.Context, batch []broker.Message) ([]error, error) {
+	p.consume(func(ctx context.Context, batch []intake.Message) ([]error, error) {
 		if calls.Add(1) <= 25 {
 			return nil, errHandler
 		}
@@ -134,7 +135,7 @@ func intakeStop(t *testing.T, p *intakeProbe) {
 	messages := numbered(3)
 	p.Publish(messages...)
 	checkStopWaits(t, func(ctx context.Context, inHandler func()) {
-		p.intake.ConsumeEvents(ctx, func(context.Context, []broker.Message) ([]error, error) {
+		p.intake.ConsumeEvents(ctx, func(context.Context, []intake.Message) ([]error, error) {
 			inHandler()
 			return nil, errHandler
 		})
@@ -161,7 +162,7 @@ func catchUp(t *testing.T, p *intakeProbe) {
 
 	var entered atomic.Bool
 	proceed := make(chan struct{})
-	p.consume(func(ctx context.Context, batch []broker.Message) ([]error, error) {
+	p.consume(func(ctx context.Context, batch []intake.Message) ([]error, error) {
 		entered.Store(true)
 		select {
 		case <-proceed:
@@ -177,7 +178,7 @@ func catchUp(t *testing.T, p *intakeProbe) {
 	for sent := 21; sent <= len(messages); sent++ {
 		p.Publish(messages[sent-1])
 		var callers sync.WaitGroup
-		for _, instance := range []broker.Intake{p.intake, other, other} {
+		for _, instance := range []intake.Source{p.intake, other, other} {
 			callers.Go(func() {
 				if err := instance.CatchUp(bounded(t)); err != nil {
 					t.Errorf("CatchUp: %v", err)
@@ -194,10 +195,10 @@ func catchUp(t *testing.T, p *intakeProbe) {
 func parkAndReplay(t *testing.T, p *intakeProbe) {
 	bad := numbered(5)
 	bad[1].Body = []byte(strings.Repeat("long ", 2000))
-	good := broker.Message{Kind: broker.Paid, Body: []byte("good")}
+	good := intake.Message{Kind: broker.Paid, Body: []byte("good")}
 	p.Publish(append(slices.Clone(bad), good)...)
 	var mended atomic.Bool
-	p.consume(func(ctx context.Context, batch []broker.Message) ([]error, error) {
+	p.consume(func(ctx context.Context, batch []intake.Message) ([]error, error) {
 		unusable := make([]error, len(batch))
 		for i, message := range batch {
 			if !mended.Load() && string(message.Body) != "good" {
@@ -229,14 +230,14 @@ func parkAndReplay(t *testing.T, p *intakeProbe) {
 		t.Fatalf("Replay found %d, %v; want 2", n, err)
 	}
 	p.await(good, bad[1], bad[4])
-	if got := p.parked(10, 3); !slices.Equal(got, []broker.Parked{all[0], all[2], all[3]}) {
+	if got := p.parked(10, 3); !slices.Equal(got, []intake.Parked{all[0], all[2], all[3]}) {
 		t.Errorf("still parked: %v", got)
 	}
 }
 
 func oversized(t *testing.T, p *intakeProbe) {
-	largest := broker.Message{Kind: broker.Created, Body: make([]byte, order.MaxBodyBytes)}
-	p.Publish(broker.Message{Kind: broker.Paid, Body: make([]byte, order.MaxBodyBytes+1)}, largest)
+	largest := intake.Message{Kind: broker.Created, Body: make([]byte, order.MaxBodyBytes)}
+	p.Publish(intake.Message{Kind: broker.Paid, Body: make([]byte, order.MaxBodyBytes+1)}, largest)
 	p.consume(p.record)
 	if got := p.parked(1, 1)[0]; got.Kind != broker.Paid || got.Reason == "" {
 		t.Errorf("parked a %s because %q", got.Kind, got.Reason)

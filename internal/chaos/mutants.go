@@ -37,7 +37,7 @@ func mutants() []mutant {
 			"lapse_close_log (\n  order_key  VARBINARY(255) NOT NULL PRIMARY KEY,", "lapse_close_log (\n  order_key  VARBINARY(255) NOT NULL, KEY (order_key),",
 		}), "double", doubleReleases},
 		{"gateway-check", []patch{{"internal/store/fence.go", "if len(all.Attempts) == 0 {", "if true {"}}, "double", paidClosed},
-		{"sweep", []patch{{"reconcile/reconcile.go", "if r.Interval > 0 {", "if false {"}}, "purge", leftUnpaid},
+		{"sweep", []patch{{"reconcile/reconcile.go", "if p.SweepInterval > 0 {", "if false {"}}, "purge", leftUnpaid},
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/internal/batch"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/loop"
 	"github.com/lapse/lapse/internal/metrics"
 	"github.com/lapse/lapse/internal/store"
@@ -23,11 +24,9 @@ const busyPause = 100 * time.Millisecond
 
 // Gateway is a configured gateway. Its limits are this instance's.
 type Gateway struct {
-	Name        string
-	Adapter     gateway.Gateway
-	Timeout     time.Duration // of one call
-	Concurrency int
-	Rate        float64 // calls a second; 0 is no limit
+	Name    string
+	Adapter gateway.Gateway
+	gateway.Limits
 }
 
 // Config is what a Closer needs.
@@ -35,7 +34,7 @@ type Config struct {
 	Store    *store.Store
 	Gateways []Gateway
 	// Intakes are read to their end before an order closes, for up to IntakeWait.
-	Intakes    []broker.Intake
+	Intakes    []intake.Source
 	IntakeWait time.Duration
 	HoldLimit  time.Duration
 	RetryMax   time.Duration
@@ -68,7 +67,7 @@ func New(cfg Config) *Closer {
 		}),
 	}
 	// The first worker retries orders that are held for no gateway's sake.
-	for _, g := range append([]Gateway{{Name: order.NoGateway, Timeout: time.Second, Concurrency: store.BatchSize}}, cfg.Gateways...) {
+	for _, g := range append([]Gateway{{Name: order.NoGateway, Limits: gateway.Limits{Timeout: time.Second, Concurrency: store.BatchSize}}}, cfg.Gateways...) {
 		c.workers = append(c.workers, newWorker(c, g))
 	}
 	return c

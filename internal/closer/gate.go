@@ -72,8 +72,8 @@ func (g *gate) pass(ctx context.Context, due order.Time) (order.Time, error) {
 }
 
 func (g *gate) catchUp(ctx context.Context) error {
-	for _, intake := range g.cfg.Intakes {
-		if err := intake.CatchUp(ctx); err != nil {
+	for _, source := range g.cfg.Intakes {
+		if err := source.CatchUp(ctx); err != nil {
 			return err
 		}
 	}

@@ -53,7 +53,7 @@ func perform(ctx context.Context, config Config, s settings.Settings, play func(
 
 func (st *stage) set(ctx context.Context, config Config, s settings.Settings) (err error) {
 	s.Prefix, s.Logger = "lapse_demo_"+strings.ToLower(rand.Text()[:10]), config.Logger
-	s.Gateway, s.HTTP.Rate = order.GatewayHTTP, 0
+	s.Gateway, s.HTTPLimits.Rate = order.GatewayHTTP, 0
 	if s.HTTP.URL, err = st.listen(ctx, "127.0.0.1:0", st.gateway); err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func TestPaidAtGatewayIsNeverClosed(t *testing.T) {
 
 func TestUnclearAnswerHoldsTheOrder(t *testing.T) {
 	s := rabbitSite(t)
-	s.cfg.HTTP.Timeout = 2 * time.Second
+	s.cfg.HTTPLimits.Timeout = 2 * time.Second
 	s.start()
 	faults := map[string]sandbox.Fault{"slow": {Delay: 3 * time.Second}, "broken": {Status: 500}, "lost": {Status: 404}, "page": {HTML: true}}
 	for number, fault := range faults {

@@ -202,7 +202,7 @@ func TestOutageOfOneGatewayStopsNoOtherAndIsNoStorm(t *testing.T) {
 
 	// Ten failures open the breaker while others are under way; then one probe follows each pause.
 	calls := len(stripe.Requests())
-	allowed := 10 + s.cfg.Stripe.Concurrency + int(time.Since(began)/s.cfg.RetryMax)
+	allowed := 10 + s.cfg.StripeLimits.Concurrency + int(time.Since(began)/s.cfg.RetryMax)
 	if t.Logf("%d calls for %d orders in %s", calls, len(stuck), time.Since(began)); calls > allowed {
 		t.Errorf("want at most %d calls", allowed)
 	}
@@ -223,7 +223,7 @@ func TestRetryAfterPausesTheWholeGateway(t *testing.T) {
 		s.sandbox.ServeHTTP(w, r)
 	})
 	s.sandbox.SetFault(sandbox.All, sandbox.Fault{RetryAfter: pause, Times: 1})
-	s.cfg.HTTP.Concurrency = 1
+	s.cfg.HTTPLimits.Concurrency = 1
 	s.start()
 	s.create(soon, numbered("A", 5)...)
 	s.awaitAllEnded()
@@ -245,7 +245,7 @@ func TestRateLimitIsNeverExceeded(t *testing.T) {
 		}
 		s.sandbox.ServeHTTP(w, r)
 	})
-	s.cfg.HTTP.Rate = rate
+	s.cfg.HTTPLimits.Rate = rate
 	s.open()
 	s.create(overdue, numbered("A", 40)...)
 	began = time.Now()
@@ -266,7 +266,7 @@ func TestConcurrencyLimitIsNeverExceeded(t *testing.T) {
 		underWay.Add(-1)
 		s.sandbox.ServeHTTP(w, r)
 	})
-	s.cfg.HTTP.Concurrency = limit
+	s.cfg.HTTPLimits.Concurrency = limit
 	s.start()
 	s.create(overdue, numbered("A", 60)...)
 	s.awaitAllEnded()

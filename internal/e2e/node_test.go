@@ -85,13 +85,13 @@ func serve(t *testing.T, dir, address string, env []string, args ...string) *pro
 // environment holds the settings that tests of processes change.
 func environment(c settings.Settings) []string {
 	env := []string{
-		"DB=" + c.DB, "DB_CA=" + c.DBCA, "SHOP=" + c.Shop, "AMQP_URL=" + c.AMQPURL, "AMQP_CA=" + c.AMQPCA, "PREFIX=" + c.Prefix,
+		"DB=" + c.DB, "DB_CA=" + c.DBCAFile, "SHOP=" + c.Shop, "AMQP_URL=" + c.AMQPURL, "AMQP_CA=" + c.AMQPCAFile, "PREFIX=" + c.Prefix,
 		"REDIS_URL=" + c.RedisURL, "FLASH_STOCK_KEY=" + c.FlashStockKey, "FLASH_BUYERS_KEY=" + c.FlashBuyersKey,
 		"INTAKE_WAIT=" + c.IntakeWait.String(), "SWEEP_INTERVAL=" + c.SweepInterval.String(), "RETRY_MAX=" + c.RetryMax.String(),
 		fmt.Sprint("AUTO_REFUND=", c.AutoRefund), "GATEWAY=" + c.Gateway, "GATEWAY_URL=" + c.HTTP.URL, "GATEWAY_SECRET=" + c.HTTP.Secret,
-		"GATEWAY_TIMEOUT=" + c.HTTP.Timeout.String(), fmt.Sprint("GATEWAY_RATE=", c.HTTP.Rate),
+		"GATEWAY_TIMEOUT=" + c.HTTPLimits.Timeout.String(), fmt.Sprint("GATEWAY_RATE=", c.HTTPLimits.Rate),
 		"STRIPE_SECRET_KEY=" + c.Stripe.SecretKey, "STRIPE_WEBHOOK_SECRET=" + c.Stripe.WebhookSecret,
-		"STRIPE_BASE_URL=" + c.Stripe.BaseURL, "STRIPE_TIMEOUT=" + c.Stripe.Timeout.String(),
+		"STRIPE_BASE_URL=" + c.Stripe.BaseURL, "STRIPE_TIMEOUT=" + c.StripeLimits.Timeout.String(),
 	}
 	for i := range env {
 		env[i] = "LAPSE_" + env[i]

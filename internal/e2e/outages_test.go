@@ -117,9 +117,9 @@ func TestOnABrokerThatBreaks(t *testing.T) {
 		must(t, err)
 		secure.Scheme, secure.Host = "amqps", secureAddress
 		s.cfg.AMQPURL = secure.String()
-		s.cfg.AMQPCA, _, _ = privateCA(t)
+		s.cfg.AMQPCAFile, _, _ = privateCA(t)
 		s.spawn().awaitUnready("unknown authority")
-		s.cfg.AMQPCA = ca
+		s.cfg.AMQPCAFile = ca
 		s.spawn()
 		s.create(soon, "A")
 		s.ends(order.Closed, "A")
@@ -172,10 +172,10 @@ func TestDatabaseOverTLSAndThroughAnOutage(t *testing.T) {
 	s := siteOn(t, server.URL)
 	s.db = testenv.OpenMySQL(t, server.URL+"?tls=skip-verify")
 	s.cfg.AMQPURL, s.cfg.Prefix = testenv.AMQP(t)
-	s.cfg.DBCA, s.cfg.HTTP.Timeout = ca, 2*time.Second
+	s.cfg.DBCAFile, s.cfg.HTTPLimits.Timeout = ca, 2*time.Second
 
 	wary := s.cfg
-	wary.DBCA, _, _ = privateCA(t)
+	wary.DBCAFile, _, _ = privateCA(t)
 	refused := spawn(t, wary)
 	refused.awaitLog("unknown authority")
 	same(t, "it serves with the wrong CA", refused.logged("msg=serving"), false)

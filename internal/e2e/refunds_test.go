@@ -55,7 +55,7 @@ func TestKillBetweenSendingARefundAndRecordingItSendsOnlyOne(t *testing.T) {
 	s := rabbitSite(t)
 	stripe := gatewaytest.NewStripe(t) // it forgets idempotency keys, so only lapse can prevent a second
 	s.use(stripe)
-	s.cfg.AutoRefund, s.cfg.Stripe.Timeout = true, 2*time.Second
+	s.cfg.AutoRefund, s.cfg.StripeLimits.Timeout = true, 2*time.Second
 	killed := make(chan struct{})
 	answer := sync.OnceFunc(func() { close(killed) })
 	defer answer()

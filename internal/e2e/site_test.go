@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/internal/app"
 	"github.com/lapse/lapse/internal/gatewaytest"
 	"github.com/lapse/lapse/internal/sandbox"
@@ -58,21 +59,16 @@ func rabbitSite(t *testing.T) *site {
 // use configures a provider. The time-out is one that no overload reaches, so
 // that calls can be counted.
 func (s *site) use(provider gatewaytest.Provider) {
-	limits := settings.Limits{Timeout: time.Minute, Concurrency: 16}
+	limits := gateway.Limits{Timeout: time.Minute, Concurrency: 16}
 	switch p := provider.(type) {
 	case *gatewaytest.HTTP:
-		s.cfg.HTTP = settings.HTTPGateway{URL: p.Config.URL, Secret: p.Config.Secret, Limits: limits}
+		s.cfg.HTTP, s.cfg.HTTPLimits = p.Config, limits
 	case *gatewaytest.Stripe:
-		s.cfg.Stripe = settings.Stripe{SecretKey: p.Config.SecretKey, WebhookSecret: p.Config.WebhookSecret, BaseURL: p.Config.BaseURL, Limits: limits}
+		s.cfg.Stripe, s.cfg.StripeLimits = p.Config, limits
 	case *gatewaytest.Alipay:
-		c := p.Config
-		s.cfg.Alipay = settings.Alipay{AppID: c.AppID, SellerID: c.SellerID, PrivateKey: c.PrivateKey, PublicKey: c.PublicKey, BaseURL: c.BaseURL, Limits: limits}
+		s.cfg.Alipay, s.cfg.AlipayLimits = p.Config, limits
 	case *gatewaytest.WeChat:
-		c := p.Config
-		s.cfg.WeChat = settings.WeChat{
-			MchID: c.MchID, AppID: c.AppID, SerialNo: c.SerialNo, PrivateKey: c.PrivateKey, Apiv3Key: c.APIv3Key,
-			PublicKeyID: c.PublicKeyID, PublicKey: c.PublicKey, BaseURL: c.BaseURL, Limits: limits,
-		}
+		s.cfg.WeChat, s.cfg.WeChatLimits = p.Config, limits
 	}
 }
 
@@ -89,7 +85,7 @@ func (s *site) open() {
 		return
 	}
 	cfg := settings.Defaults()
-	cfg.DB, cfg.DBCA, cfg.Shop, cfg.AutoRefund = s.cfg.DB, s.cfg.DBCA, s.cfg.Shop, s.cfg.AutoRefund
+	cfg.DB, cfg.DBCAFile, cfg.Shop, cfg.AutoRefund = s.cfg.DB, s.cfg.DBCAFile, s.cfg.Shop, s.cfg.AutoRefund
 	cfg.Gateway, cfg.HTTP, cfg.Stripe, cfg.Alipay, cfg.WeChat = s.cfg.Gateway, s.cfg.HTTP, s.cfg.Stripe, s.cfg.Alipay, s.cfg.WeChat
 	s.node = runNode(s.t, cfg, app.API)
 	if cfg.Shop == "" {

@@ -35,7 +35,7 @@ func NewWeChat(t testing.TB) *WeChat {
 	})
 	w.Config = wechat.Config{
 		MchID: "1900000001", AppID: "wx0000000000000001", SerialNo: "5157F09EFDC096DE15EBE81A47057A72",
-		PrivateKey: merchantPrivatePEM(), APIv3Key: "0123456789abcdefghijklmnopqrstuv",
+		PrivateKey: merchantPrivatePEM(), APIV3Key: "0123456789abcdefghijklmnopqrstuv",
 		PublicKeyID: "PUB_KEY_ID_0119000000010001", PublicKey: providerPublicBase64(), BaseURL: w.url,
 	}
 	return w
@@ -208,7 +208,7 @@ func (w *WeChat) SignEnvelope(body []byte, flaw Flaw) Notification {
 
 func (w *WeChat) encrypt(content []byte) []byte {
 	nonce := rand.Text()[:12]
-	sealed := must(cipher.NewGCM(must(aes.NewCipher([]byte(w.Config.APIv3Key))))).Seal(nil, []byte(nonce), content, []byte("transaction"))
+	sealed := must(cipher.NewGCM(must(aes.NewCipher([]byte(w.Config.APIV3Key))))).Seal(nil, []byte(nonce), content, []byte("transaction"))
 	return fmt.Appendf(nil, `{"id":"EV-1","event_type":"TRANSACTION.SUCCESS","resource":`+
 		`{"algorithm":"AEAD_AES_256_GCM","ciphertext":%q,"nonce":%q,"associated_data":"transaction"}}`,
 		base64.StdEncoding.EncodeToString(sealed), nonce)

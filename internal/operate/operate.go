@@ -7,7 +7,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/orders"
 	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
@@ -17,7 +17,7 @@ import (
 type Config struct {
 	Store         *store.Store
 	Desk          *orders.Desk
-	Intakes       []broker.Intake
+	Intakes       []intake.Source
 	Sinks         []string // the configured readers of outgoing events
 	Ready         func(context.Context) []Check
 	SweepInterval time.Duration // default: a minute

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/order"
 )
 
@@ -15,21 +15,21 @@ const maxReplay = 500
 
 // ParkedList is the oldest of the incoming events that could not be used.
 type ParkedList struct {
-	Messages []broker.Parked `json:"messages"`
+	Messages []intake.Parked `json:"messages"`
 	Total    int             `json:"total"`
 }
 
 // Parked returns up to limit parked messages, from every intake.
 func (o *Operator) Parked(ctx context.Context, limit int) (ParkedList, error) {
-	list := ParkedList{Messages: []broker.Parked{}}
-	for _, intake := range o.cfg.Intakes {
-		oldest, total, err := intake.Parked(ctx, limit)
+	list := ParkedList{Messages: []intake.Parked{}}
+	for _, source := range o.cfg.Intakes {
+		oldest, total, err := source.Parked(ctx, limit)
 		if err != nil {
 			return ParkedList{}, err
 		}
 		list.Messages, list.Total = append(list.Messages, oldest...), list.Total+total
 	}
-	slices.SortStableFunc(list.Messages, func(a, b broker.Parked) int { return cmp.Compare(a.ParkedAt, b.ParkedAt) })
+	slices.SortStableFunc(list.Messages, func(a, b intake.Parked) int { return cmp.Compare(a.ParkedAt, b.ParkedAt) })
 	list.Messages = list.Messages[:min(len(list.Messages), max(limit, 0))]
 	return list, nil
 }
@@ -40,10 +40,10 @@ func (o *Operator) Replay(ctx context.Context, ids []string, why string) (replay
 	if len(ids) > maxReplay {
 		return 0, order.Invalid("ids", "has %d entries; the limit is %d", len(ids), maxReplay)
 	}
-	for _, intake := range o.cfg.Intakes {
+	for _, source := range o.cfg.Intakes {
 		if err == nil && replayed < len(ids) {
 			var n int
-			n, err = intake.Replay(ctx, ids)
+			n, err = source.Replay(ctx, ids)
 			replayed += n
 		}
 	}

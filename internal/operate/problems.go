@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
 )
@@ -83,7 +83,7 @@ func (f facts) servers(l *problemList) {
 	}
 	brokerErr := f.parkedErr
 	for _, c := range f.checks {
-		if errors.Is(c.Err, broker.ErrUnreachable) {
+		if errors.Is(c.Err, intake.ErrUnreachable) {
 			brokerErr = c.Err
 		}
 	}
@@ -91,7 +91,7 @@ func (f facts) servers(l *problemList) {
 		l.add(Critical, Problem{Code: "broker_unreachable", Reason: brokerErr.Error()}, "The broker cannot be reached, so orders may wait for the sweep: %v", brokerErr)
 	}
 	for _, c := range f.checks {
-		if c.Err != nil && !errors.Is(c.Err, broker.ErrUnreachable) {
+		if c.Err != nil && !errors.Is(c.Err, intake.ErrUnreachable) {
 			l.add(Critical, Problem{Code: "check_failing", Name: c.Name, Reason: c.Err.Error()}, "The check of %s fails: %v", c.Name, c.Err)
 		}
 	}

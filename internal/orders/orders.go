@@ -10,6 +10,7 @@ import (
 
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/batch"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/loop"
 	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/order"
@@ -25,7 +26,7 @@ const (
 // Desk takes requests about single orders.
 type Desk struct {
 	store   *store.Store
-	intakes []broker.Intake
+	intakes []intake.Source
 	creates *batch.Group[*store.CreateJob]
 	pays    *batch.Group[*store.PayJob]
 	closes  *batch.Group[*store.CloseJob]
@@ -33,7 +34,7 @@ type Desk struct {
 }
 
 // New returns a Desk. It starts nothing that needs stopping.
-func New(s *store.Store, intakes ...broker.Intake) *Desk {
+func New(s *store.Store, intakes ...intake.Source) *Desk {
 	return &Desk{
 		store:   s,
 		intakes: intakes,
@@ -127,8 +128,8 @@ func (d *Desk) close(ctx context.Context, number string, job store.CloseJob) (o 
 	// is down or far behind does not stop the close.
 	waitCtx, cancel := context.WithTimeout(ctx, intakeWait)
 	defer cancel()
-	for _, intake := range d.intakes {
-		_ = intake.CatchUp(waitCtx)
+	for _, source := range d.intakes {
+		_ = source.CatchUp(waitCtx)
 	}
 	if job.Key, err = d.store.Key(ctx, number); err != nil {
 		return o, err

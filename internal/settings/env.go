@@ -60,7 +60,7 @@ func (s *Settings) secrets() map[string]*string {
 		"LAPSE_GATEWAY_URL": &s.HTTP.URL, "LAPSE_GATEWAY_SECRET": &s.HTTP.Secret,
 		"LAPSE_STRIPE_SECRET_KEY": &s.Stripe.SecretKey, "LAPSE_STRIPE_WEBHOOK_SECRET": &s.Stripe.WebhookSecret,
 		"LAPSE_ALIPAY_PRIVATE_KEY": &s.Alipay.PrivateKey, "LAPSE_ALIPAY_PUBLIC_KEY": &s.Alipay.PublicKey,
-		"LAPSE_WECHAT_PRIVATE_KEY": &s.WeChat.PrivateKey, "LAPSE_WECHAT_PUBLIC_KEY": &s.WeChat.PublicKey, "LAPSE_WECHAT_APIV3_KEY": &s.WeChat.Apiv3Key,
+		"LAPSE_WECHAT_PRIVATE_KEY": &s.WeChat.PrivateKey, "LAPSE_WECHAT_PUBLIC_KEY": &s.WeChat.PublicKey, "LAPSE_WECHAT_API_V3_KEY": &s.WeChat.APIV3Key,
 	}
 }
 

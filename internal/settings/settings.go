@@ -9,20 +9,24 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/gateway/alipay"
+	"github.com/lapse/lapse/gateway/httpgateway"
+	"github.com/lapse/lapse/gateway/stripe"
+	"github.com/lapse/lapse/gateway/wechat"
 	"github.com/lapse/lapse/order"
 )
 
 // Settings configures lapse. docs/settings.md says what each means, under the
-// name of its variable.
+// name of its variable. lapse.Config has the same fields, and converts to it.
 type Settings struct {
 	DB            string `envconfig:"LAPSE_DB"`
-	DBCA          string `envconfig:"LAPSE_DB_CA"`
+	DBCAFile      string `envconfig:"LAPSE_DB_CA"`
 	DBConnections int    `envconfig:"LAPSE_DB_CONNECTIONS"`
 	Migrate       bool   `envconfig:"LAPSE_MIGRATE"`
 	Shop          string `envconfig:"LAPSE_SHOP"`
 
 	AMQPURL        string        `envconfig:"LAPSE_AMQP_URL"`
-	AMQPCA         string        `envconfig:"LAPSE_AMQP_CA"`
+	AMQPCAFile     string        `envconfig:"LAPSE_AMQP_CA"`
 	Prefix         string        `envconfig:"LAPSE_PREFIX"`
 	IntakeExchange string        `envconfig:"LAPSE_INTAKE_EXCHANGE"`
 	IntakeKeys     []string      `envconfig:"LAPSE_INTAKE_KEYS"`
@@ -52,83 +56,39 @@ type Settings struct {
 	Gateway string `envconfig:"LAPSE_GATEWAY"`
 	// The fields of these have no envconfig tag, because envconfig would also
 	// look a tag up without its prefix, and find some other program's TIMEOUT.
-	HTTP   HTTPGateway `envconfig:"LAPSE_GATEWAY"`
-	Stripe Stripe      `envconfig:"LAPSE_STRIPE"`
-	Alipay Alipay      `envconfig:"LAPSE_ALIPAY"`
-	WeChat WeChat      `envconfig:"LAPSE_WECHAT"`
+	HTTP         httpgateway.Config `envconfig:"LAPSE_GATEWAY"`
+	HTTPLimits   gateway.Limits     `envconfig:"LAPSE_GATEWAY"`
+	Stripe       stripe.Config      `envconfig:"LAPSE_STRIPE"`
+	StripeLimits gateway.Limits     `envconfig:"LAPSE_STRIPE"`
+	Alipay       alipay.Config      `envconfig:"LAPSE_ALIPAY"`
+	AlipayLimits gateway.Limits     `envconfig:"LAPSE_ALIPAY"`
+	WeChat       wechat.Config      `envconfig:"LAPSE_WECHAT"`
+	WeChatLimits gateway.Limits     `envconfig:"LAPSE_WECHAT"`
 
 	LogLevel  slog.Level `envconfig:"LAPSE_LOG_LEVEL"`
 	LogFormat string     `envconfig:"LAPSE_LOG_FORMAT"`
 
-	// Gateways are a Go program's own, by name. They have HTTP's limits.
 	Gateways map[string]gateway.Gateway `ignored:"true"`
-	// Logger defaults to one on standard error, by LogLevel and LogFormat.
-	Logger *slog.Logger `ignored:"true"`
-	// Registry defaults to a new one.
-	Registry *prometheus.Registry `ignored:"true"`
-}
-
-// Limits bounds one instance's calls to a gateway.
-type Limits struct {
-	Timeout     time.Duration
-	Concurrency int
-	Rate        float64 // calls a second; 0 is no limit
-}
-
-// HTTPGateway configures the gateway named http.
-type HTTPGateway struct {
-	URL    string
-	Secret string
-	Limits
-}
-
-// Stripe configures the gateway named stripe.
-type Stripe struct {
-	SecretKey     string `split_words:"true"`
-	WebhookSecret string `split_words:"true"`
-	BaseURL       string `split_words:"true"`
-	Limits
-}
-
-// Alipay configures the gateway named alipay.
-type Alipay struct {
-	AppID      string `split_words:"true"`
-	SellerID   string `split_words:"true"`
-	PrivateKey string `split_words:"true"`
-	PublicKey  string `split_words:"true"`
-	BaseURL    string `split_words:"true"`
-	Limits
-}
-
-// WeChat configures the gateway named wechat.
-type WeChat struct {
-	MchID       string `split_words:"true"`
-	AppID       string `split_words:"true"`
-	SerialNo    string `split_words:"true"`
-	PrivateKey  string `split_words:"true"`
-	Apiv3Key    string `split_words:"true"`
-	PublicKeyID string `split_words:"true"`
-	PublicKey   string `split_words:"true"`
-	BaseURL     string `split_words:"true"`
-	Limits
+	Logger   *slog.Logger               `ignored:"true"`
+	Registry *prometheus.Registry       `ignored:"true"`
 }
 
 // Defaults returns the settings of a lapse that is told nothing.
 func Defaults() Settings {
-	limits := func(concurrency int, rate float64) Limits {
-		return Limits{Timeout: 5 * time.Second, Concurrency: concurrency, Rate: rate}
+	limits := func(concurrency int, rate float64) gateway.Limits {
+		return gateway.Limits{Timeout: 5 * time.Second, Concurrency: concurrency, Rate: rate}
 	}
 	return Settings{
 		DB: "sqlite:lapse.db", DBConnections: 16, Migrate: true,
 		Prefix: "lapse", IntakeWait: time.Minute, RedisShards: 4,
 		Listen:  "127.0.0.1:8080",
 		Timeout: 15 * time.Minute, SweepInterval: time.Minute, HoldLimit: time.Hour, RetryMax: time.Minute, OrderWait: 30 * time.Minute,
-		Gateway: order.NoGateway,
-		HTTP:    HTTPGateway{Limits: limits(32, 500)},
+		Gateway:    order.NoGateway,
+		HTTPLimits: limits(32, 500),
 		// One call to Stripe is up to three requests, and its test mode allows 25 a second.
-		Stripe:    Stripe{Limits: limits(8, 8)},
-		Alipay:    Alipay{Limits: limits(16, 30)},
-		WeChat:    WeChat{Limits: limits(16, 30)},
-		LogFormat: "text",
+		StripeLimits: limits(8, 8),
+		AlipayLimits: limits(16, 30),
+		WeChatLimits: limits(16, 30),
+		LogFormat:    "text",
 	}
 }

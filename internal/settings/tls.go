@@ -8,10 +8,10 @@ import (
 )
 
 // DBTLS returns the TLS configuration for the database, or nil if no CA is set.
-func (s Settings) DBTLS() (*tls.Config, error) { return trusting("LAPSE_DB_CA", s.DBCA) }
+func (s Settings) DBTLS() (*tls.Config, error) { return trusting("LAPSE_DB_CA", s.DBCAFile) }
 
 // AMQPTLS is DBTLS for RabbitMQ.
-func (s Settings) AMQPTLS() (*tls.Config, error) { return trusting("LAPSE_AMQP_CA", s.AMQPCA) }
+func (s Settings) AMQPTLS() (*tls.Config, error) { return trusting("LAPSE_AMQP_CA", s.AMQPCAFile) }
 
 func trusting(name, path string) (*tls.Config, error) {
 	if path == "" {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/lapse/lapse/gateway"
 	"github.com/lapse/lapse/order"
 )
 
@@ -25,9 +26,10 @@ func (s Settings) Validate() error {
 		within("LAPSE_HOLD_LIMIT", s.HoldLimit, time.Second, 90*day),
 		within("LAPSE_RETRY_MAX", s.RetryMax, 10*time.Millisecond, time.Hour),
 		within("LAPSE_ORDER_WAIT", s.OrderWait, time.Second, 7*day),
-		s.HTTP.check("LAPSE_GATEWAY"), s.Stripe.check("LAPSE_STRIPE"), s.Alipay.check("LAPSE_ALIPAY"), s.WeChat.check("LAPSE_WECHAT"),
+		checkLimits("LAPSE_GATEWAY", s.HTTPLimits), checkLimits("LAPSE_STRIPE", s.StripeLimits),
+		checkLimits("LAPSE_ALIPAY", s.AlipayLimits), checkLimits("LAPSE_WECHAT", s.WeChatLimits),
 		s.checkListen(),
-		needs("LAPSE_AMQP_CA", s.AMQPCA != "", "LAPSE_AMQP_URL", s.AMQPURL),
+		needs("LAPSE_AMQP_CA", s.AMQPCAFile != "", "LAPSE_AMQP_URL", s.AMQPURL),
 		needs("LAPSE_INTAKE_EXCHANGE", s.IntakeExchange != "", "LAPSE_AMQP_URL", s.AMQPURL),
 		needs("LAPSE_INTAKE_KEYS", len(s.IntakeKeys) > 0, "LAPSE_AMQP_URL", s.AMQPURL),
 		needs("LAPSE_REDIS_STREAM", s.RedisStream != "", "LAPSE_REDIS_URL", s.RedisURL),
@@ -54,7 +56,7 @@ func needs(name string, set bool, other, otherValue string) error {
 	return nil
 }
 
-func (l Limits) check(prefix string) error {
+func checkLimits(prefix string, l gateway.Limits) error {
 	rate := l.Rate
 	if rate == 0 {
 		rate = 1

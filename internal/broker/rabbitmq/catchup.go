@@ -33,7 +33,7 @@ type markers struct {
 	changed      chan struct{} // closed and replaced when a waiter may go on
 }
 
-// CatchUp implements broker.Intake. It sends a marker through the intake queue,
+// CatchUp implements intake.Source. It sends a marker through the intake queue,
 // which the active consumer echoes once it has dealt with all that came before.
 func (b *Broker) CatchUp(ctx context.Context) error {
 	s, err := b.current(ctx)

@@ -14,6 +14,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
 )
@@ -28,7 +29,7 @@ func TestWithNoServerEveryCallFailsAsUnreachable(t *testing.T) {
 	for i, err := range []error{
 		listErr, b.Schedule(ctx, []broker.Timer{{Key: "1"}}), b.PublishEvents(ctx, []order.Event{{}}), b.CatchUp(ctx), b.Check(ctx), b.Ready(),
 	} {
-		if !errors.Is(err, broker.ErrUnreachable) || !strings.Contains(err.Error(), address) || strings.Contains(err.Error(), "hunter2") {
+		if !errors.Is(err, intake.ErrUnreachable) || !strings.Contains(err.Error(), address) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("call %d: %v", i, err)
 		}
 	}
@@ -141,13 +142,13 @@ func TestFaultsOfTheServer(t *testing.T) {
 	}
 	for _, instance := range []*Broker{b, stalled} {
 		testenv.Eventually(t, "publishing is refused", func() bool {
-			return errors.Is(instance.PublishEvents(bounded(t), flood), broker.ErrUnreachable)
+			return errors.Is(instance.PublishEvents(bounded(t), flood), intake.ErrUnreachable)
 		})
 		if err := instance.Ready(); err == nil || !strings.Contains(err.Error(), "memory") {
 			t.Errorf("Ready under an alarm: %v", err)
 		}
 	}
-	if err := b.CatchUp(bounded(t)); !errors.Is(err, broker.ErrUnreachable) {
+	if err := b.CatchUp(bounded(t)); !errors.Is(err, intake.ErrUnreachable) {
 		t.Errorf("CatchUp under an alarm: %v", err)
 	}
 	consumeTimers(t, stalled).Await(due)
@@ -165,7 +166,7 @@ func TestFaultsOfTheServer(t *testing.T) {
 	probe.Schedule(survivor)
 	server.Kill()
 	testenv.Eventually(t, "the loss is noticed", func() bool { return b.Ready() != nil })
-	if err := b.Schedule(bounded(t), []broker.Timer{due}); !errors.Is(err, broker.ErrUnreachable) {
+	if err := b.Schedule(bounded(t), []broker.Timer{due}); !errors.Is(err, intake.ErrUnreachable) {
 		t.Errorf("Schedule with the server dead: %v", err)
 	}
 	server.Start()

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/order"
 )
 
@@ -23,10 +24,10 @@ const (
 	intakeBytes = 32 << 20
 )
 
-// ConsumeEvents implements broker.Intake. Of all instances one receives at a
+// ConsumeEvents implements intake.Source. Of all instances one receives at a
 // time, which keeps the order. It also returns when the Broker is closed.
 // handle must not wait for CatchUp, which waits for it.
-func (b *Broker) ConsumeEvents(ctx context.Context, handle broker.MessageHandler) {
+func (b *Broker) ConsumeEvents(ctx context.Context, handle intake.Handler) {
 	b.consume(ctx, b.names.intake, intakePrefetch, func(sub *subscription) {
 		r := &intakeRun{
 			broker: b,
@@ -95,10 +96,10 @@ func (r *intakeRun) nextBatch() (batch []*amqp.Delivery) {
 	return batch
 }
 
-func (r *intakeRun) serve(ctx context.Context, batch []*amqp.Delivery, handle broker.MessageHandler) {
+func (r *intakeRun) serve(ctx context.Context, batch []*amqp.Delivery, handle intake.Handler) {
 	b := r.broker
 	reasons := make([]error, len(batch))
-	var messages []broker.Message
+	var messages []intake.Message
 	var places []int
 	var echoes []outgoing
 	for i, delivery := range batch {
@@ -108,7 +109,7 @@ func (r *intakeRun) serve(ctx context.Context, batch []*amqp.Delivery, handle br
 		case len(delivery.Body) > order.MaxBodyBytes:
 			reasons[i] = fmt.Errorf("the body is %d bytes long; the limit is %d", len(delivery.Body), order.MaxBodyBytes)
 		default:
-			messages, places = append(messages, broker.Message{Kind: b.kindOf(delivery), Body: delivery.Body}), append(places, i)
+			messages, places = append(messages, intake.Message{Kind: b.kindOf(delivery), Body: delivery.Body}), append(places, i)
 		}
 	}
 	for len(messages) > 0 {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/brokertest"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
 )
@@ -32,7 +33,7 @@ func consumeEvents(t *testing.T, b *Broker) (kinds func() []string) {
 	var mu sync.Mutex
 	var seen []string
 	brokertest.Background(t, func(ctx context.Context) {
-		b.ConsumeEvents(ctx, func(_ context.Context, messages []broker.Message) ([]error, error) {
+		b.ConsumeEvents(ctx, func(_ context.Context, messages []intake.Message) ([]error, error) {
 			mu.Lock()
 			defer mu.Unlock()
 			unusable := make([]error, len(messages))
@@ -242,7 +243,7 @@ func TestLargeBodiesComeInBatchesThatFitTheMemoryBound(t *testing.T) {
 	s.publish(slices.Repeat([]outgoing{{exchange: s.in, key: broker.Created, Publishing: amqp.Publishing{Body: make([]byte, order.MaxBodyBytes)}}}, count)...)
 	var handled atomic.Int64
 	brokertest.Background(t, func(ctx context.Context) {
-		b.ConsumeEvents(ctx, func(_ context.Context, messages []broker.Message) ([]error, error) {
+		b.ConsumeEvents(ctx, func(_ context.Context, messages []intake.Message) ([]error, error) {
 			if len(messages)*order.MaxBodyBytes > intakeBytes {
 				t.Errorf("a batch has %d MiB", len(messages))
 			}

@@ -11,7 +11,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 )
 
 const (
@@ -25,9 +25,9 @@ const (
 	browsePatience = 10 * time.Second
 )
 
-// Parked implements broker.Intake. It lists at most 1,000. With a limit of 0 it
+// Parked implements intake.Source. It lists at most 1,000. With a limit of 0 it
 // only counts, which is cheap.
-func (b *Broker) Parked(ctx context.Context, limit int) (oldest []broker.Parked, total int, err error) {
+func (b *Broker) Parked(ctx context.Context, limit int) (oldest []intake.Parked, total int, err error) {
 	s, err := b.current(ctx)
 	if err != nil {
 		return nil, 0, err
@@ -53,8 +53,8 @@ func header(delivery amqp.Delivery, name string) string {
 	return text
 }
 
-func describe(delivery amqp.Delivery) broker.Parked {
-	parked := broker.Parked{
+func describe(delivery amqp.Delivery) intake.Parked {
+	parked := intake.Parked{
 		ID:     header(delivery, headerID),
 		Kind:   header(delivery, headerKind),
 		Reason: header(delivery, headerReason),
@@ -65,7 +65,7 @@ func describe(delivery amqp.Delivery) broker.Parked {
 	return parked
 }
 
-// Replay implements broker.Intake. It searches the oldest 65,535 messages. A
+// Replay implements intake.Source. It searches the oldest 65,535 messages. A
 // timer message goes back to the close queue.
 func (b *Broker) Replay(ctx context.Context, ids []string) (int, error) {
 	s, err := b.current(ctx)

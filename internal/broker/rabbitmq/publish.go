@@ -19,7 +19,7 @@ import (
 )
 
 // Schedule implements broker.Timers. While the server is away or refuses to
-// take messages, it fails at once with broker.ErrUnreachable.
+// take messages, it fails at once with intake.ErrUnreachable.
 func (b *Broker) Schedule(ctx context.Context, timers []broker.Timer) error {
 	if len(timers) == 0 {
 		return nil

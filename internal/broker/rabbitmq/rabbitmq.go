@@ -19,6 +19,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/order"
 )
 
@@ -60,7 +61,7 @@ type Binding struct {
 	Kind string // broker.Created, broker.Paid, broker.Cancelled or broker.Attempted
 }
 
-// Broker implements broker.Timers and broker.Intake. It is safe for concurrent use.
+// Broker implements broker.Timers and intake.Source. It is safe for concurrent use.
 type Broker struct {
 	config Config
 	names  names
@@ -184,7 +185,7 @@ func (b *Broker) Ready() error {
 }
 
 // Check connects and declares everything once. Its error wraps ErrTopology or
-// broker.ErrUnreachable.
+// intake.ErrUnreachable.
 func (b *Broker) Check(ctx context.Context) error {
 	// Waiting keeps this from racing the first declaration of the same queues.
 	if err := b.awaitFirstTry(ctx); err != nil {
@@ -210,10 +211,10 @@ func (b *Broker) Close() error {
 }
 
 func unreachable(cause error) error {
-	if errors.Is(cause, broker.ErrUnreachable) {
+	if errors.Is(cause, intake.ErrUnreachable) {
 		return cause
 	}
-	return fmt.Errorf("%w: %w", broker.ErrUnreachable, cause)
+	return fmt.Errorf("%w: %w", intake.ErrUnreachable, cause)
 }
 
 // sleep reports whether ctx outlived d.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/brokertest"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/testenv"
 )
 
@@ -27,8 +28,8 @@ func TestIntakeConformance(t *testing.T) {
 	brokertest.Intake(t, func(t *testing.T) brokertest.IntakeService {
 		s := newSite(t)
 		return brokertest.IntakeService{
-			Open: func() broker.Intake { return s.open(Config{}) },
-			Publish: func(messages ...broker.Message) {
+			Open: func() intake.Source { return s.open(Config{}) },
+			Publish: func(messages ...intake.Message) {
 				var batch []outgoing
 				for _, m := range messages {
 					batch = append(batch, outgoing{exchange: s.in, key: m.Kind, Publishing: amqp.Publishing{Body: m.Body}})

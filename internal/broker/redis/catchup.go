@@ -36,7 +36,7 @@ end
 if #redis.call('XRANGE', stream, from, last, 'COUNT', 1) > 0 then return last end
 return ''`)
 
-// CatchUp implements broker.Intake. It takes one round trip if nothing waits.
+// CatchUp implements intake.Source. It takes one round trip if nothing waits.
 func (c *Client) CatchUp(ctx context.Context) error {
 	last := ""
 	for poll := firstCatchUpPoll; ; poll = min(2*poll, lastCatchUpPoll) {

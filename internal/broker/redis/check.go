@@ -24,7 +24,7 @@ type server struct {
 
 // Check connects. It returns an error that wraps ErrUnsuitable for Redis
 // Cluster, a Sentinel or a version before 7, and one that wraps
-// broker.ErrUnreachable if it cannot ask.
+// intake.ErrUnreachable if it cannot ask.
 func (c *Client) Check(ctx context.Context) error {
 	s, err := interruptible(ctx, func() (server, error) { return c.describe(ctx) })
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/order"
 )
 
@@ -80,7 +81,7 @@ type Client struct {
 
 var (
 	_ broker.Timers = (*Client)(nil)
-	_ broker.Intake = (*Client)(nil)
+	_ intake.Source = (*Client)(nil)
 )
 
 // New checks the configuration and does no I/O. An error is an order.Error that

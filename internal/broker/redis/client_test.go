@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
 )
@@ -49,7 +50,7 @@ func TestClusterIsRefusedAlsoWhenItComesUpLater(t *testing.T) {
 	}
 	server.Kill()
 	c := open(t, Config{URL: server.URL})
-	if err := c.Check(t.Context()); !errors.Is(err, broker.ErrUnreachable) || errors.Is(err, ErrUnsuitable) {
+	if err := c.Check(t.Context()); !errors.Is(err, intake.ErrUnreachable) || errors.Is(err, ErrUnsuitable) {
 		t.Errorf("Check while down: %v", err)
 	}
 	server.Start()
@@ -132,10 +133,10 @@ func TestConsumersGoOnAfterFlushAllAndARestart(t *testing.T) {
 
 	server.Kill()
 	testenv.Eventually(t, "the fault is logged", func() bool { return log.count("claiming timers on Redis fails") > 0 })
-	if err := c.CatchUp(t.Context()); !errors.Is(err, broker.ErrUnreachable) {
+	if err := c.CatchUp(t.Context()); !errors.Is(err, intake.ErrUnreachable) {
 		t.Errorf("CatchUp while down: %v", err)
 	}
-	if err := c.Schedule(t.Context(), []broker.Timer{{Key: "1", Due: 1}}); !errors.Is(err, broker.ErrUnreachable) {
+	if err := c.Schedule(t.Context(), []broker.Timer{{Key: "1", Due: 1}}); !errors.Is(err, intake.ErrUnreachable) {
 		t.Errorf("Schedule while down: %v", err)
 	}
 	server.Start()

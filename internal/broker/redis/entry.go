@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/order"
 )
 
@@ -58,7 +59,7 @@ func (e entry) whole() (body string, ok bool) {
 
 // message turns the flat fields into the JSON of an incoming event. It refuses
 // only what JSON cannot carry faithfully, and leaves the rest to the handler.
-func (e entry) message() (broker.Message, error) {
+func (e entry) message() (intake.Message, error) {
 	whole, isWhole := e.whole()
 	size := len(whole)
 	if !isWhole {
@@ -67,21 +68,21 @@ func (e entry) message() (broker.Message, error) {
 		}
 	}
 	if size > order.MaxBodyBytes {
-		return broker.Message{}, fmt.Errorf("the event is %d bytes long; the limit is %d", size, order.MaxBodyBytes)
+		return intake.Message{}, fmt.Errorf("the event is %d bytes long; the limit is %d", size, order.MaxBodyBytes)
 	}
 	if isWhole {
-		return broker.Message{Kind: e.kind(), Body: []byte(whole)}, nil
+		return intake.Message{Kind: e.kind(), Body: []byte(whole)}, nil
 	}
 	body, seen := []byte{'{'}, map[string]bool{}
 	for pair := range slices.Chunk(e.fields, 2) {
 		name, value := pair[0], pair[1]
 		switch {
 		case !utf8.ValidString(name) || !utf8.ValidString(value):
-			return broker.Message{}, fmt.Errorf("field %.64q is not valid UTF-8", name)
+			return intake.Message{}, fmt.Errorf("field %.64q is not valid UTF-8", name)
 		case seen[name]:
-			return broker.Message{}, fmt.Errorf("field %.64q is given twice", name)
+			return intake.Message{}, fmt.Errorf("field %.64q is given twice", name)
 		case name == "items" && value != "" && !json.Valid([]byte(value)):
-			return broker.Message{}, order.Invalid(name, `must be JSON text, such as [{"sku":"TEE-M","quantity":2}]`)
+			return intake.Message{}, order.Invalid(name, `must be JSON text, such as [{"sku":"TEE-M","quantity":2}]`)
 		}
 		seen[name] = true
 		// A stream has no null, so clients write an empty value for one.
@@ -89,7 +90,7 @@ func (e entry) message() (broker.Message, error) {
 			body = appendField(body, name, value, isJSON(name, value))
 		}
 	}
-	return broker.Message{Kind: e.kind(), Body: append(body, '}')}, nil
+	return intake.Message{Kind: e.kind(), Body: append(body, '}')}, nil
 }
 
 // isJSON goes by the field's name, so that an order number such as 007 or 1e5

@@ -10,7 +10,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 )
 
 // unreachable marks a failure to get an answer. A server that is loading its
@@ -19,7 +19,7 @@ func (c *Client) unreachable(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return fmt.Errorf("%w: Redis at %s: %w", broker.ErrUnreachable, c.options.Addr, err)
+	return fmt.Errorf("%w: Redis at %s: %w", intake.ErrUnreachable, c.options.Addr, err)
 }
 
 // fault logs when something stops working and when it works again.

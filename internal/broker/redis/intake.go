@@ -11,6 +11,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 )
 
 const (
@@ -48,7 +49,7 @@ return 0`)
 type eventConsumer struct {
 	*Client
 	name   string
-	handle broker.MessageHandler
+	handle intake.Handler
 	reader *goredis.Client
 
 	cursor  string // how far the search for abandoned entries has come
@@ -58,8 +59,8 @@ type eventConsumer struct {
 	failing bool
 }
 
-// ConsumeEvents implements broker.Intake.
-func (c *Client) ConsumeEvents(ctx context.Context, handle broker.MessageHandler) {
+// ConsumeEvents implements intake.Source.
+func (c *Client) ConsumeEvents(ctx context.Context, handle intake.Handler) {
 	options := c.options
 	options.ReadTimeout += adoptInterval
 	reader, hangUp := dedicated(ctx, options)
@@ -191,10 +192,10 @@ func (e *eventConsumer) awaitEarlier(ctx context.Context, id string) error {
 // entry, nil or the reason to park it.
 func (e *eventConsumer) judge(ctx context.Context, entries []entry) ([]error, error) {
 	unusable := make([]error, len(entries))
-	var messages []broker.Message
+	var messages []intake.Message
 	var places []int
 	for i, entry := range entries {
-		var message broker.Message
+		var message intake.Message
 		if message, unusable[i] = entry.message(); unusable[i] == nil {
 			messages, places = append(messages, message), append(places, i)
 		}
@@ -203,7 +204,7 @@ func (e *eventConsumer) judge(ctx context.Context, entries []entry) ([]error, er
 		return unusable, nil
 	}
 	// Instances share the stream, and a cancellation must not overtake a payment.
-	if slices.ContainsFunc(messages, func(m broker.Message) bool { return m.Kind == broker.Cancelled }) {
+	if slices.ContainsFunc(messages, func(m intake.Message) bool { return m.Kind == broker.Cancelled }) {
 		if err := e.awaitEarlier(ctx, entries[0].id); err != nil {
 			return nil, err
 		}

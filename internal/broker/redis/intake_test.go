@@ -11,6 +11,7 @@ import (
 
 	"github.com/lapse/lapse/broker"
 	"github.com/lapse/lapse/internal/brokertest"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/testenv"
 )
 
@@ -20,8 +21,8 @@ func TestIntakeConforms(t *testing.T) {
 		config := shared(t)
 		shop := open(t, config)
 		return brokertest.IntakeService{
-			Open: func() broker.Intake { return open(t, config) },
-			Publish: func(messages ...broker.Message) {
+			Open: func() intake.Source { return open(t, config) },
+			Publish: func(messages ...intake.Message) {
 				pipe := shop.redis.Pipeline()
 				for _, m := range messages {
 					pipe.XAdd(t.Context(), &goredis.XAddArgs{Stream: shop.stream, Values: []string{"type", m.Kind, "body", string(m.Body)}})
@@ -34,10 +35,10 @@ func TestIntakeConforms(t *testing.T) {
 	})
 }
 
-func consumeEvents(t *testing.T, c *Client) <-chan broker.Message {
-	events := make(chan broker.Message, broker.MaxBatch)
+func consumeEvents(t *testing.T, c *Client) <-chan intake.Message {
+	events := make(chan intake.Message, broker.MaxBatch)
 	brokertest.Background(t, func(ctx context.Context) {
-		c.ConsumeEvents(ctx, func(_ context.Context, messages []broker.Message) ([]error, error) {
+		c.ConsumeEvents(ctx, func(_ context.Context, messages []intake.Message) ([]error, error) {
 			for _, m := range messages {
 				events <- m
 			}
@@ -100,7 +101,7 @@ func TestEntriesInASlowHandlerAreKept(t *testing.T) {
 	id := do(t, c, "XADD", c.stream, "*", "order_no", "A1")
 	entered := make(chan struct{}, 1)
 	brokertest.Background(t, func(ctx context.Context) {
-		c.ConsumeEvents(ctx, func(ctx context.Context, _ []broker.Message) ([]error, error) {
+		c.ConsumeEvents(ctx, func(ctx context.Context, _ []intake.Message) ([]error, error) {
 			entered <- struct{}{}
 			<-ctx.Done()
 			return nil, ctx.Err()

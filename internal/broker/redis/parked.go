@@ -9,7 +9,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 )
 
 // A parked entry is these three fields, and then the original's.
@@ -55,7 +55,7 @@ func (e entry) original() entry {
 	return e
 }
 
-func (e entry) parked() broker.Parked {
+func (e entry) parked() intake.Parked {
 	original := e.original()
 	message, err := original.message()
 	body := message.Body
@@ -68,15 +68,15 @@ func (e entry) parked() broker.Parked {
 		}
 		body = append(body, '}')
 	}
-	p := broker.Parked{ID: e.id, Kind: shown(original.kind()), Reason: valueOf(e.fields, reasonField), Body: shown(string(body))}
+	p := intake.Parked{ID: e.id, Kind: shown(original.kind()), Reason: valueOf(e.fields, reasonField), Body: shown(string(body))}
 	_ = p.ParkedAt.UnmarshalText([]byte(valueOf(e.fields, parkedAtField))) // unset in an entry that was added by hand
 	return p
 }
 
 func shown(s string) string { return strings.ToValidUTF8(s[:min(len(s), shownBytes)], "") }
 
-// Parked implements broker.Intake.
-func (c *Client) Parked(ctx context.Context, limit int) (oldest []broker.Parked, total int, err error) {
+// Parked implements intake.Source.
+func (c *Client) Parked(ctx context.Context, limit int) (oldest []intake.Parked, total int, err error) {
 	pipe := c.redis.TxPipeline()
 	length := pipe.XLen(ctx, c.parkedKey())
 	found := pipe.Do(ctx, "XRANGE", c.parkedKey(), "-", "+", "COUNT", max(limit, 1))
@@ -91,7 +91,7 @@ func (c *Client) Parked(ctx context.Context, limit int) (oldest []broker.Parked,
 	return oldest, int(length.Val()), nil
 }
 
-// Replay implements broker.Intake. The entries get new ids in the stream.
+// Replay implements intake.Source. The entries get new ids in the stream.
 func (c *Client) Replay(ctx context.Context, ids []string) (int, error) {
 	moved := 0
 	for _, id := range ids {

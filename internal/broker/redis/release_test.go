@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/intake"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/order"
 )
@@ -142,7 +142,7 @@ func TestReleaseWaitsWholeWhileRedisIsFullForbiddenOrDown(t *testing.T) {
 	s.release(events...)
 	server.Kill()
 	events = append(events, closed("2", "u2", "a"))
-	if err := s.Release(t.Context(), events); !errors.Is(err, broker.ErrUnreachable) {
+	if err := s.Release(t.Context(), events); !errors.Is(err, intake.ErrUnreachable) {
 		t.Errorf("Release while down: %v", err)
 	}
 	server.Start()

@@ -1,4 +1,5 @@
-package publisher
+// Package webhook posts outgoing events to one endpoint as Standard Webhooks.
+package webhook
 
 import (
 	"bytes"
@@ -21,29 +22,31 @@ import (
 	"github.com/lapse/lapse/order"
 )
 
+// Sink is the name under which the store keeps the webhook's place in the feed.
+const Sink = "webhook"
+
 const (
-	webhookSink    = "webhook"
-	webhookPage    = 16 // posted at once
-	webhookTimeout = 10 * time.Second
+	page    = 16 // posted at once
+	timeout = 10 * time.Second
 	// A page that fails whole this often is set aside, in case the fault is the
 	// page's and not the endpoint's.
-	webhookPatience = 6
+	patience = 6
 )
 
-// Webhook posts events to one endpoint as Standard Webhooks.
-type Webhook struct {
+// Sender posts to one endpoint.
+type Sender struct {
 	url    string
 	signer *standardwebhooks.Webhook
 	client *http.Client
 
-	// Only pass touches these.
+	// Only Send touches these.
 	pause    *backoff.ExponentialBackOff
 	failures int
 }
 
-// NewWebhook checks its arguments. An error is an order.Error whose field is URL
+// New checks its arguments. An error is an order.Error whose field is URL
 // or Secret.
-func NewWebhook(endpoint, secret string) (*Webhook, error) {
+func New(endpoint, secret string) (*Sender, error) {
 	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, order.Invalid("URL", "must be an http:// or https:// address")
 	}
@@ -52,22 +55,22 @@ func NewWebhook(endpoint, secret string) (*Webhook, error) {
 		return nil, order.Invalid("Secret", `must be whsec_ and the base64 of 24 bytes or more; make one with: echo "whsec_$(openssl rand -base64 32)"`)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 2 * webhookPage
-	return &Webhook{
+	transport.MaxIdleConnsPerHost = 2 * page
+	return &Sender{
 		url: endpoint, signer: signer,
 		client: &http.Client{
-			Transport: transport, Timeout: webhookTimeout,
+			Transport: transport, Timeout: timeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		pause: &backoff.ExponentialBackOff{InitialInterval: 500 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 2, MaxInterval: 30 * time.Second},
 	}, nil
 }
 
-// pass posts the next page. When all of it fails the endpoint is down, and the
+// Send posts the next page. When all of it fails the endpoint is down, and the
 // feed waits for it. When only some fails, those events are set aside.
-func (w *Webhook) pass(ctx context.Context, s *store.Store) (more bool, err error) {
+func (w *Sender) Send(ctx context.Context, s *store.Store) (more bool, err error) {
 	var down error
-	more, err = s.SendEvents(ctx, webhookSink, webhookPage, func(ctx context.Context, events []order.Event) error {
+	more, err = s.SendEvents(ctx, Sink, page, func(ctx context.Context, events []order.Event) error {
 		var refused []order.Event
 		for i, err := range w.postAll(ctx, events) {
 			if err != nil {
@@ -77,7 +80,7 @@ func (w *Webhook) pass(ctx context.Context, s *store.Store) (more bool, err erro
 		if len(refused) < len(events) {
 			down, w.failures = nil, 0
 			w.pause.Reset()
-		} else if w.failures++; w.failures%webhookPatience != 0 {
+		} else if w.failures++; w.failures%patience != 0 {
 			return down
 		}
 		return s.SetAsideWebhooks(ctx, refused)
@@ -89,7 +92,12 @@ func (w *Webhook) pass(ctx context.Context, s *store.Store) (more bool, err erro
 	return more, err
 }
 
-func (w *Webhook) postAll(ctx context.Context, events []order.Event) []error {
+// Retry posts the events that were set aside and whose pause has passed.
+func (w *Sender) Retry(ctx context.Context, s *store.Store) (more bool, err error) {
+	return s.RetryWebhooks(ctx, page, w.postAll)
+}
+
+func (w *Sender) postAll(ctx context.Context, events []order.Event) []error {
 	failures := make([]error, len(events))
 	var wg sync.WaitGroup
 	for i, event := range events {
@@ -99,7 +107,7 @@ func (w *Webhook) postAll(ctx context.Context, events []order.Event) []error {
 	return failures
 }
 
-func (w *Webhook) post(ctx context.Context, event order.Event) error {
+func (w *Sender) post(ctx context.Context, event order.Event) error {
 	body, err := json.Marshal(event)
 	if err != nil {
 		return err

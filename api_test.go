@@ -1,0 +1,109 @@
+package lapse_test
+
+import (
+	"flag"
+	"fmt"
+	"go/importer"
+	"go/token"
+	"go/types"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	module  = "github.com/lapse/lapse"
+	apiFile = "testdata/api.txt"
+)
+
+var addToAPI = flag.Bool("add-to-api", false, "add new exported names to "+apiFile)
+
+// Each line of the file is a promise to users, so a line is added on purpose and
+// never changed.
+func TestExportedNamesAreThoseThatWerePromised(t *testing.T) {
+	text, err := os.ReadFile(apiFile)
+	check(err)
+	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+	exported := exportedNames(t)
+	for _, line := range promised {
+		if !slices.Contains(exported, line) {
+			t.Errorf("gone or changed, which breaks users' programs: %s", line)
+		}
+	}
+	for _, line := range exported {
+		if slices.Contains(promised, line) {
+			continue
+		}
+		if promised = append(promised, line); !*addToAPI {
+			t.Errorf("new; unexport it, or promise it with `go test . -add-to-api`: %s", line)
+		}
+	}
+	if *addToAPI {
+		slices.Sort(promised)
+		check(os.WriteFile(apiFile, []byte(strings.Join(promised, "\n")+"\n"), 0o644))
+	}
+}
+
+// exportedNames describes what the compiler lets another module use.
+func exportedNames(t *testing.T) (lines []string) {
+	list := func(args ...string) []string {
+		out, err := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...).Output()
+		check(err)
+		return strings.Fields(string(out))
+	}
+	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
+		return os.Open(list("-export", "-f", "{{.Export}}", path)[0])
+	})
+	for _, path := range list("-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./...") {
+		if strings.Contains(path, "/internal/") {
+			continue
+		}
+		pkg, err := compiled.Import(path)
+		check(err)
+		for _, name := range pkg.Scope().Names() {
+			for _, line := range describe(pkg.Scope().Lookup(name)) {
+				lines = append(lines, "lapse"+strings.TrimPrefix(path, module)+": "+line)
+			}
+		}
+	}
+	return lines
+}
+
+func describe(object types.Object) (lines []string) {
+	if !object.Exported() {
+		return nil
+	}
+	short := func(p *types.Package) string {
+		if p == object.Pkg() {
+			return ""
+		}
+		return p.Name()
+	}
+	if constant, ok := object.(*types.Const); ok {
+		return []string{types.ObjectString(object, short) + " = " + constant.Val().ExactString()}
+	}
+	// An interface is one line, since a new method breaks its implementations.
+	named, ok := object.Type().(*types.Named)
+	if _, isType := object.(*types.TypeName); !ok || !isType {
+		return []string{types.ObjectString(object, short)}
+	}
+	if fields, ok := named.Underlying().(*types.Struct); ok {
+		lines = append(lines, "type "+object.Name()+" struct")
+		for field := range fields.Fields() {
+			if field.Exported() {
+				lines = append(lines, fmt.Sprintf("field %s.%s %s", object.Name(), field.Name(), types.TypeString(field.Type(), short)))
+			}
+		}
+	} else {
+		lines = append(lines, types.ObjectString(object, short))
+	}
+	for method := range named.Methods() {
+		if method.Exported() {
+			lines = append(lines, types.ObjectString(method, short))
+		}
+	}
+	return lines
+}

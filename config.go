@@ -1,0 +1,85 @@
+package lapse
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/lapse/lapse/gateway"
+	"github.com/lapse/lapse/gateway/alipay"
+	"github.com/lapse/lapse/gateway/httpgateway"
+	"github.com/lapse/lapse/gateway/stripe"
+	"github.com/lapse/lapse/gateway/wechat"
+	"github.com/lapse/lapse/internal/settings"
+)
+
+// Config has a field for each LAPSE_* variable of docs/settings.md, and an error
+// about a field names that variable. Start from [DefaultConfig] or
+// [ConfigFromEnv], since fields are added over time.
+type Config struct {
+	DB            string // mysql://user:pass@host:3306/db, the driver's DSN, or sqlite:PATH
+	DBCAFile      string // PEM file of a private CA; with it, only TLS is used
+	DBConnections int
+	Migrate       bool   // whether Open applies migrations
+	Shop          string // path of a mapping file; empty for the bundled tables
+
+	AMQPURL        string        // several are separated by commas; empty for timers in Redis or in the process
+	AMQPCAFile     string        // PEM file of a private CA, for amqps://
+	Prefix         string        // starts the name of every exchange, queue and Redis key
+	IntakeExchange string        // the shop's own, instead of <prefix>.in
+	IntakeKeys     []string      // each KEY=KIND
+	IntakeWait     time.Duration // how long closing waits for incoming events that are still queued
+
+	RedisURL       string
+	RedisShards    int
+	RedisStream    string   // of incoming events
+	FlashStockKey  string   // pattern with {sku}: the counter to restore
+	FlashBuyersKey string   // pattern with {sku}: the set to take the buyer out of
+	CacheKeys      []string // patterns of keys to delete after a close
+	ExpiryKey      string   // pattern with {order_no}: keys whose expiry prompts a look
+
+	Listen        string // the command's address; a program serves Service.Handler itself
+	APIToken      string
+	WebhookURL    string // where outgoing events are posted
+	WebhookSecret string
+
+	Timeout       time.Duration // of an order that names none
+	SweepInterval time.Duration // 0 turns the sweep off
+	HoldLimit     time.Duration // how long an order is held before it is flagged
+	RetryMax      time.Duration // the longest pause between tries of a held order
+	OrderWait     time.Duration // how long a payment waits for an order that lapse does not know
+	CloseBlind    bool          // close after HoldLimit though the gateway is unclear; this can close a paid order
+	AutoRefund    bool          // send proven refunds without waiting for a person
+
+	// Gateway is that of an order that names none. A provider is on when any
+	// field of its Config is set.
+	Gateway      string
+	HTTP         httpgateway.Config
+	HTTPLimits   gateway.Limits // also of each of Gateways
+	Stripe       stripe.Config
+	StripeLimits gateway.Limits
+	Alipay       alipay.Config
+	AlipayLimits gateway.Limits
+	WeChat       wechat.Config
+	WeChatLimits gateway.Limits
+
+	LogLevel  slog.Level
+	LogFormat string // text or json
+
+	// The rest have no variable.
+
+	Gateways map[string]gateway.Gateway // the program's own, by name
+	Logger   *slog.Logger               // default: standard error, by LogLevel and LogFormat
+	Registry *prometheus.Registry       // default: a new one
+}
+
+// DefaultConfig returns the defaults: SQLite, in-process timers and no gateway.
+func DefaultConfig() Config { return Config(settings.Defaults()) }
+
+// ConfigFromEnv returns the defaults as changed by the LAPSE_* variables. It trims
+// those variables in the process's environment, and unsets the empty ones.
+func ConfigFromEnv() (Config, error) {
+	s, err := settings.FromEnv()
+	return Config(s), err
+}

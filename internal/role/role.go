@@ -1,0 +1,60 @@
+// Package role holds what the roles work with. The packages publisher, consumer
+// and reconcile take it whole, so that it can change while their signatures stay.
+package role
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/lapse/lapse/broker"
+	"github.com/lapse/lapse/internal/closer"
+	"github.com/lapse/lapse/internal/intake"
+	"github.com/lapse/lapse/internal/metrics"
+	"github.com/lapse/lapse/internal/store"
+	"github.com/lapse/lapse/internal/webhook"
+	"github.com/lapse/lapse/order"
+)
+
+// Parts are the connected pieces of one instance.
+type Parts struct {
+	Store   *store.Store
+	Closer  *closer.Closer
+	Logger  *slog.Logger
+	Metrics *metrics.Metrics
+
+	Timers broker.Timers
+	// TimersInProcess means that Timers is empty at each start.
+	TimersInProcess bool
+	Intakes         []intake.Source
+	// Hints, if set, passes on the numbers of orders that may be due, until ctx ends.
+	Hints func(ctx context.Context, handle func(ctx context.Context, numbers []string))
+
+	Sinks   []Sink
+	Webhook *webhook.Sender // optional
+
+	// SweepInterval is the time between sweeps. Zero turns them off.
+	SweepInterval time.Duration
+}
+
+// Sink receives outgoing events, in order and at least once.
+type Sink struct {
+	Name string
+	Page int // the most events in one call of Send
+	Send func(context.Context, []order.Event) error
+	// Yields slows the sink to a page a second while this process closes a backlog.
+	// A message for each order costs more than closing it does, and stock that is
+	// back on sale matters more than the news of it.
+	Yields bool
+}
+
+// SinkNames lists the sinks, the webhook included.
+func (p *Parts) SinkNames() (names []string) {
+	for _, sink := range p.Sinks {
+		names = append(names, sink.Name)
+	}
+	if p.Webhook != nil {
+		names = append(names, webhook.Sink)
+	}
+	return names
+}
