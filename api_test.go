@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,8 @@ const (
 	module  = "github.com/lapse/lapse"
 	apiFile = "testdata/api.txt"
 )
+
+var parameterName = regexp.MustCompile(`(\(|, )\w+ `)
 
 var addToAPI = flag.Bool("add-to-api", false, "add new exported names to "+apiFile)
 
@@ -65,7 +68,7 @@ func exportedNames(t *testing.T) (lines []string) {
 		check(err)
 		for _, name := range pkg.Scope().Names() {
 			for _, line := range describe(pkg.Scope().Lookup(name)) {
-				lines = append(lines, "lapse"+strings.TrimPrefix(path, module)+": "+line)
+				lines = append(lines, "lapse"+strings.TrimPrefix(path, module)+": "+parameterName.ReplaceAllString(line, "$1"))
 			}
 		}
 	}

@@ -23,11 +23,11 @@ type Role string
 // The roles.
 const (
 	// Publisher sends committed timers and outgoing events.
-	Publisher Role = "publisher"
+	Publisher = Role(app.Publisher)
 	// Consumer takes incoming events and due timers, and sends refunds.
-	Consumer Role = "consumer"
+	Consumer = Role(app.Consumer)
 	// Reconcile sweeps for overdue orders, and discovers a shop's new ones.
-	Reconcile Role = "reconcile"
+	Reconcile = Role(app.Reconcile)
 )
 
 // Service is a connected lapse. Its methods are safe for concurrent use, and

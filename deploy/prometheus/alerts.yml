@@ -24,7 +24,7 @@ groups:
 
       # Held orders have their own alerts: one slow buyer should wake no one.
       - alert: LapseOrdersOverdue
-        expr: max(lapse_orders_overdue - sum without (gateway) (lapse_orders_held)) > 0
+        expr: max(lapse_orders_untried) > 0
         for: 5m
         labels: {severity: critical}
         annotations:

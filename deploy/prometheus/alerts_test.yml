@@ -47,10 +47,8 @@ tests:
   - name: LapseOrdersOverdue fires
     interval: 1m
     input_series:
-      - {series: 'lapse_orders_overdue{instance="a"}', values: 43x30}
-      - {series: 'lapse_orders_overdue{instance="b"}', values: 43x30}
-      - {series: 'lapse_orders_held{instance="a",gateway="http"}', values: 3x30}
-      - {series: 'lapse_orders_held{instance="b",gateway="http"}', values: 3x30}
+      - {series: 'lapse_orders_untried{instance="a"}', values: 40x30}
+      - {series: 'lapse_orders_untried{instance="b"}', values: 40x30}
     alert_rule_test:
       - alertname: LapseOrdersOverdue
         eval_time: 30m
@@ -62,10 +60,8 @@ tests:
   - name: LapseOrdersOverdue stays quiet
     interval: 1m
     input_series:
-      - {series: 'lapse_orders_overdue{instance="a"}', values: 3x27 900 500 20}
-      - {series: 'lapse_orders_overdue{instance="b"}', values: 3x27 900 500 20}
-      - {series: 'lapse_orders_held{instance="a",gateway="http"}', values: 3x30}
-      - {series: 'lapse_orders_held{instance="b",gateway="http"}', values: 3x30}
+      - {series: 'lapse_orders_untried{instance="a"}', values: 0x27 900 500 20}
+      - {series: 'lapse_orders_untried{instance="b"}', values: 0x27 900 500 20}
     alert_rule_test:
       - {alertname: LapseOrdersOverdue, eval_time: 30m, exp_alerts: []}
 

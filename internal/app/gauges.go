@@ -16,7 +16,7 @@ import (
 type deploymentGauges struct {
 	app *App
 
-	up, unpaid, overdue, held, flagged, drift, unmatched, refundsDue, refundsSending,
+	up, unpaid, overdue, untried, held, flagged, drift, unmatched, refundsDue, refundsSending,
 	outboxAge, lastSweep, paused, parked *prometheus.Desc
 }
 
@@ -29,6 +29,7 @@ func newDeploymentGauges(a *App) *deploymentGauges {
 		up:             gauge("lapse_dependency_up", "1 if this instance can use the server that its roles need.", "dependency"),
 		unpaid:         gauge("lapse_orders_unpaid", "Orders that are unpaid."),
 		overdue:        gauge("lapse_orders_overdue", "Orders still unpaid more than five seconds after they were due to close."),
+		untried:        gauge("lapse_orders_untried", "Overdue orders that are not held: no try to close them has ended."),
 		held:           gauge("lapse_orders_held", "Orders that a try has failed to close, by the gateway being waited for.", "gateway"),
 		flagged:        gauge("lapse_orders_flagged", "Orders that need a person."),
 		drift:          gauge("lapse_stock_drift_units", "Units by which locked stock differed from the unpaid orders at the last sweep."),
@@ -44,7 +45,7 @@ func newDeploymentGauges(a *App) *deploymentGauges {
 
 func (g *deploymentGauges) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
-		g.up, g.unpaid, g.overdue, g.held, g.flagged, g.drift, g.unmatched, g.refundsDue, g.refundsSending, g.outboxAge, g.lastSweep, g.paused, g.parked,
+		g.up, g.unpaid, g.overdue, g.untried, g.held, g.flagged, g.drift, g.unmatched, g.refundsDue, g.refundsSending, g.outboxAge, g.lastSweep, g.paused, g.parked,
 	} {
 		out <- d
 	}
@@ -69,6 +70,7 @@ func (g *deploymentGauges) Collect(out chan<- prometheus.Metric) {
 	}
 	set(g.unpaid, float64(sum.Unpaid))
 	set(g.overdue, float64(sum.Overdue))
+	set(g.untried, float64(sum.Untried))
 	set(g.flagged, float64(sum.Flagged))
 	set(g.unmatched, float64(sum.Unmatched))
 	set(g.refundsDue, float64(sum.RefundsDue))

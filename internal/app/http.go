@@ -64,7 +64,7 @@ func (a *App) Dependencies(ctx context.Context) []api.Check {
 		checks = append(checks, api.Check{Name: "rabbitmq", Err: a.Rabbit.Ready()})
 	}
 	if a.consumesRedis() {
-		checks = append(checks, api.Check{Name: "redis", Err: a.Redis.Ready(ctx)})
+		checks = append(checks, api.Check{Name: "redis", Err: a.Redis.Check(ctx)})
 	}
 	return checks
 }

@@ -101,6 +101,7 @@ func (w *worker) ask(ctx context.Context, name string, method func(context.Conte
 	return answer, err
 }
 
+// describe words a failure and an answer so that store.Summary can tell them apart.
 func (w *worker) describe(attempt order.Attempt, answer gateway.Answer, err error) string {
 	who := strings.TrimSpace("gateway " + w.Name + " " + attempt.Ref)
 	switch {

@@ -1,5 +1,5 @@
 // Package metrics names what one instance counts. Gauges of the whole
-// deployment are read from the database at each scrape; see Deployment.
+// deployment are read from the database at each scrape, in internal/app.
 package metrics
 
 import (
@@ -17,21 +17,21 @@ const (
 
 // Metrics holds one instance's counters.
 type Metrics struct {
-	Created        prometheus.Counter
-	Rejected       prometheus.Counter
-	Closed         *prometheus.CounterVec
-	CloseDelay     prometheus.Histogram
-	Conflicts      *prometheus.CounterVec
-	Payments       *prometheus.CounterVec
-	StockOddities  prometheus.Counter
-	Parked         prometheus.Counter
-	IntakeOverruns prometheus.Counter
-	GatewayCalls   *prometheus.CounterVec
-	GatewayLatency *prometheus.HistogramVec
-	GatewayOpen    *prometheus.GaugeVec
-	Refunds        *prometheus.CounterVec
-	Notifications  *prometheus.CounterVec
-	EventsSent     *prometheus.CounterVec
+	Created         prometheus.Counter
+	Rejected        prometheus.Counter
+	Closed          *prometheus.CounterVec
+	CloseDelay      prometheus.Histogram
+	Conflicts       *prometheus.CounterVec
+	Payments        *prometheus.CounterVec
+	StockMismatches prometheus.Counter
+	Parked          prometheus.Counter
+	IntakeOverruns  prometheus.Counter
+	GatewayCalls    *prometheus.CounterVec
+	GatewayLatency  *prometheus.HistogramVec
+	GatewayOpen     *prometheus.GaugeVec
+	Refunds         *prometheus.CounterVec
+	Notifications   *prometheus.CounterVec
+	EventsSent      *prometheus.CounterVec
 }
 
 // New registers the metrics.
@@ -52,14 +52,14 @@ func New(registry prometheus.Registerer) *Metrics {
 			Help:    "Time from an order's deadline, plus any grace, to the commit that closed it.",
 			Buckets: []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15, 60, 300, 900, 3600},
 		}),
-		Conflicts:      counters("lapse_close_conflicts_total", "Times that a close and a payment met on one order.", "winner"),
-		Payments:       counters("lapse_payments_total", "Payments recorded.", "outcome"),
-		StockOddities:  counter("lapse_stock_oddities_total", "Order lines whose stock could not be moved in full."),
-		Parked:         counter("lapse_messages_parked_total", "Incoming events that could not be used."),
-		IntakeOverruns: counter("lapse_intake_wait_expired_total", "Times that closing went on without having read all waiting events."),
-		GatewayCalls:   counters("lapse_gateway_calls_total", "Calls to gateways, by what they answered.", "gateway", "call", "result"),
+		Conflicts:       counters("lapse_close_conflicts_total", "Times that a close and a payment met on one order.", "winner"),
+		Payments:        counters("lapse_payments_total", "Payments recorded.", "outcome"),
+		StockMismatches: counter("lapse_stock_mismatches_total", "Order lines whose stock could not be moved in full."),
+		Parked:          counter("lapse_messages_unusable_total", "Incoming events that could not be used."),
+		IntakeOverruns:  counter("lapse_intake_wait_expired_total", "Times that closing went on without having read all waiting events."),
+		GatewayCalls:    counters("lapse_gateway_calls_total", "Calls to gateways, by what they answered.", "gateway", "call", "result"),
 		GatewayLatency: with.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "lapse_gateway_call_seconds", Help: "Duration of calls to gateways.",
+			Name: "lapse_gateway_call_duration_seconds", Help: "Duration of calls to gateways.",
 		}, []string{"gateway", "call"}),
 		GatewayOpen: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "lapse_gateway_breaker_open", Help: "1 while calls to the gateway are stopped because it keeps failing.",

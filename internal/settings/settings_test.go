@@ -144,3 +144,23 @@ func TestMisspeltVariableIsPointedOut(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+// Whatever a variable holds, it is taken or refused under a setting's name.
+func FuzzVariable(f *testing.F) {
+	names := Names()
+	for i := range names {
+		for _, value := range []string{"-1", "1e999", "9999999h", ",", "\xff"} {
+			f.Add(uint(i), value)
+		}
+	}
+	f.Fuzz(func(t *testing.T, i uint, value string) {
+		cleanEnv(t)
+		name := names[i%uint(len(names))]
+		t.Setenv(name, strings.ReplaceAll(value, "\x00", ""))
+		if _, err := read(); err != nil {
+			if bad, _ := errors.AsType[*order.Error](err); bad == nil || bad.Field != name || strings.HasSuffix(bad.Message, " ") {
+				t.Errorf("%s=%q: %v", name, value, err)
+			}
+		}
+	})
+}

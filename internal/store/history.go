@@ -13,7 +13,7 @@ const (
 	NoteFlagged  = "flagged"
 	NoteGateway  = "gateway"
 	NoteConflict = "conflict"
-	NoteOddity   = "stock_oddity"
+	NoteMismatch = "stock_mismatch"
 	NoteOperator = "operator"
 )
 

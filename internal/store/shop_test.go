@@ -152,7 +152,7 @@ func TestOddRowsStopNoOtherOrder(t *testing.T) {
 	r.wantSQL("SELECT GROUP_CONCAT(id ORDER BY id) FROM orders WHERE state = 4", "1,12")
 	r.wantSQL("SELECT SUM(locked) + (SELECT SUM(used) FROM coupon) FROM sku", "0")
 	r.wantSQL("SELECT COUNT(*) FROM lapse_pending WHERE flagged", "2")
-	same(t, "oddities", counted(r.cfg.Metrics.StockOddities), 3)
+	same(t, "mismatches", counted(r.cfg.Metrics.StockMismatches), 3)
 	same(t, "the hold names the statement", strings.Contains(r.closing("fails").Held, "on_close[0]"), true)
 
 	r.exec("UPDATE orders SET state = 0 WHERE id = 12")

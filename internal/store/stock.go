@@ -141,17 +141,17 @@ func (t *txn) moveStock(entries []*entry, counters []mapping.Counter) error {
 	}
 	for _, e := range entries {
 		for range e.oddLines {
-			t.oddity(e, "a line has no SKU or no usable quantity, so nothing was moved for it")
+			t.mismatch(e, "a line has no SKU or no usable quantity, so nothing was moved for it")
 		}
 		for _, item := range e.items {
 			switch row := rows[item.SKU]; {
 			case row == nil:
-				t.oddity(e, "SKU %q is not in the stock table, so its %d units were not moved", item.SKU, item.Quantity)
+				t.mismatch(e, "SKU %q is not in the stock table, so its %d units were not moved", item.SKU, item.Quantity)
 			case row.busy:
 				blocked = append(blocked, e.key)
 			default:
 				if row.units += item.Quantity; row.units > row.room {
-					t.oddity(e, "a counter of SKU %q was too low for its %d units, and stopped at zero", item.SKU, item.Quantity)
+					t.mismatch(e, "a counter of SKU %q was too low for its %d units, and stopped at zero", item.SKU, item.Quantity)
 				}
 			}
 		}
@@ -162,9 +162,9 @@ func (t *txn) moveStock(entries []*entry, counters []mapping.Counter) error {
 	return t.updateStock(rows, counters)
 }
 
-func (t *txn) oddity(e *entry, format string, args ...any) {
-	t.note(e.key, NoteOddity, format, args...)
-	t.onCommit(t.cfg.Metrics.StockOddities.Inc)
+func (t *txn) mismatch(e *entry, format string, args ...any) {
+	t.note(e.key, NoteMismatch, format, args...)
+	t.onCommit(t.cfg.Metrics.StockMismatches.Inc)
 }
 
 // updateStock touches each row once, with one statement for all the rows that

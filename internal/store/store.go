@@ -1,4 +1,4 @@
-// Package store owns all of lapse's SQL and transactions. It calls no broker and
+// Package store owns the service's SQL and transactions. It calls no broker and
 // no gateway.
 //
 // An order's row in the order table is the lock for everything about that order.

@@ -21,7 +21,7 @@ type Story struct {
 // the other fields hold what is needed to tell it in another language.
 type Step struct {
 	At     order.Time `json:"at"`
-	Kind   string     `json:"kind" enum:"created,attempt,deadline_moved,held,flagged,gateway,conflict,stock_oddity,operator,closed,stock_released,payment,refund"`
+	Kind   string     `json:"kind" enum:"created,attempt,deadline_moved,held,flagged,gateway,conflict,stock_mismatch,operator,closed,stock_released,payment,refund"`
 	Detail string     `json:"detail"`
 
 	Note         string            `json:"note,omitempty" doc:"Free text: a gateway's answer, the cause of a hold, or an operator's reason."`

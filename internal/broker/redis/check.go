@@ -24,7 +24,8 @@ type server struct {
 
 // Check connects. It returns an error that wraps ErrUnsuitable for Redis
 // Cluster, a Sentinel or a version before 7, and one that wraps
-// intake.ErrUnreachable if it cannot ask.
+// intake.ErrUnreachable if it cannot ask. It asks anew each time, so a server
+// that was down at the start is refused when it comes up.
 func (c *Client) Check(ctx context.Context) error {
 	s, err := interruptible(ctx, func() (server, error) { return c.describe(ctx) })
 	if err != nil {
@@ -32,10 +33,6 @@ func (c *Client) Check(ctx context.Context) error {
 	}
 	return s.check()
 }
-
-// Ready reports whether the server can be used now. It asks anew each time, so
-// a server that was down at the start is refused when it comes up.
-func (c *Client) Ready(ctx context.Context) error { return c.Check(ctx) }
 
 // describe prefers HELLO, which no ACL can forbid. Old servers and some proxies
 // have only INFO.

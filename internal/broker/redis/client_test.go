@@ -54,7 +54,7 @@ func TestClusterIsRefusedAlsoWhenItComesUpLater(t *testing.T) {
 		t.Errorf("Check while down: %v", err)
 	}
 	server.Start()
-	testenv.Eventually(t, "Ready refuses the cluster", func() bool { return errors.Is(c.Ready(t.Context()), ErrUnsuitable) })
+	testenv.Eventually(t, "Check refuses the cluster", func() bool { return errors.Is(c.Check(t.Context()), ErrUnsuitable) })
 }
 
 func TestOnlyAPrimaryOfVersion7OrLaterSuits(t *testing.T) {
@@ -72,11 +72,11 @@ func TestReplicaIsNotReadyUntilPromoted(t *testing.T) {
 	for name, args := range map[string][]string{"with HELLO": nil, "without HELLO": {"--rename-command", "HELLO", "GREET"}} {
 		c := open(t, Config{URL: testenv.StartRedis(t, args...).URL})
 		do(t, c, "REPLICAOF", "127.0.0.1", testenv.FreePort(t))
-		if err := c.Ready(t.Context()); err == nil || !strings.Contains(err.Error(), "replica") || errors.Is(err, ErrUnsuitable) {
+		if err := c.Check(t.Context()); err == nil || !strings.Contains(err.Error(), "replica") || errors.Is(err, ErrUnsuitable) {
 			t.Errorf("%s, as a replica: %v", name, err)
 		}
 		do(t, c, "REPLICAOF", "NO", "ONE")
-		if err := c.Ready(t.Context()); err != nil {
+		if err := c.Check(t.Context()); err != nil {
 			t.Errorf("%s, as the primary: %v", name, err)
 		}
 	}

@@ -6,7 +6,7 @@ import { live } from '../live.js';
 import { ago, empty, facts, heading, link, status, time } from '../widgets.js';
 import { cancel, forceClose, move, retry } from './controls.js';
 
-const tones = { held: 'warn', flagged: 'bad', conflict: 'warn', stock_oddity: 'bad', payment: 'good', refund: 'warn', closed: 'plain', operator: 'info' };
+const tones = { held: 'warn', flagged: 'bad', conflict: 'warn', stock_mismatch: 'bad', payment: 'good', refund: 'warn', closed: 'plain', operator: 'info' };
 
 function particulars(entry) {
   const at = (when) => when && stamp(when);

@@ -73,7 +73,6 @@ export function overview({ range = '15m' }) {
   poll(body, async () => {
     try {
       const view = await get('overview', { range });
-      view.gateways = view.gateways.filter((name) => name !== 'none');
       setClock(view.now);
       say(verdict(view));
       refill(numbers, figures(view));
