@@ -16,7 +16,7 @@ const (
 	// timerPrefetch is more messages than a lane dead-letters in holdWithin, so
 	// those that wait in memory leave room for those that are due.
 	timerPrefetch = 8192
-	timerHandlers = 2
+	timerHandlers = 4
 	// batchGap is the least time between batches that are not full. It lets
 	// busy traffic share commits and costs light traffic nothing.
 	batchGap = 10 * time.Millisecond
@@ -26,7 +26,7 @@ const (
 	maxForward = 40 * packSize
 )
 
-// ConsumeTimers implements broker.Timers, with two calls of handle at once. It
+// ConsumeTimers implements broker.Timers, with four calls of handle at once. It
 // also returns when the Broker is closed.
 func (b *Broker) ConsumeTimers(ctx context.Context, handle broker.TimerHandler) {
 	b.consume(ctx, b.names.close, timerPrefetch, func(sub *subscription) {
