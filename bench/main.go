@@ -68,7 +68,7 @@ func parseFlags() (o options) {
 	flag.IntVar(&o.workers, "workers", 0, "concurrent transactions of every contender but lapse (default: the best of a few short tries)")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies the numbers of orders, and the steady loads' durations and timeouts")
 	flag.Float64Var(&o.margin, "margin", 1.5, "time allowed for loading, as a multiple of what the measured speed needs")
-	flag.StringVar(&o.profile, "profile", "", "write CPU profiles of lapse's measured phases to this `folder`")
+	flag.StringVar(&o.profile, "profile", "", "write profiles of lapse's CPU and of its SQL to this `folder`")
 	flag.BoolVar(&o.reportOnly, "report", false, "measure nothing; print and plot the saved results")
 	flag.Parse()
 	return o
