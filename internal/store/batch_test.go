@@ -61,3 +61,34 @@ func TestLargeBatchTurnsDownTheOneNumberRejectedBefore(t *testing.T) {
 		}
 	})
 }
+
+// A sale fills the tables faster than MySQL renews their statistics.
+func TestBatchReadsOnlyItsOwnRowsUnderStaleStatistics(t *testing.T) {
+	r := mysqlRig(t)
+	const batches = 20
+	r.setStock(2*batches*store.BatchSize, "hot")
+	batch := func(n int) (numbers []string) {
+		for i := range store.BatchSize {
+			numbers = append(numbers, fmt.Sprintf("%02d-%03d", n, i))
+		}
+		return numbers
+	}
+	create := func(n int) {
+		r.create(mapped(batch(n), func(number string) order.Request { return overdue(number, "hot") })...)
+	}
+	for _, table := range []string{"lapse_orders", "lapse_order_lines", "lapse_pending"} {
+		r.exec("ALTER TABLE " + table + " STATS_AUTO_RECALC=0; ANALYZE TABLE " + table)
+	}
+	for n := range batches {
+		create(n)
+	}
+	r.exec("FLUSH TABLES lapse_order_lines") // as a new connection would, so that the estimates are made again
+	before, counting := r.rowsRead()
+	create(batches)
+	for _, outcome := range r.closeAll(mapped(batch(1), timerFor)...) {
+		same(t, "outcome", outcome, store.Closed)
+	}
+	if after, _ := r.rowsRead(); counting && after-before > 10*store.BatchSize {
+		t.Errorf("creating and closing %d orders read %d rows", store.BatchSize, after-before)
+	}
+}

@@ -211,8 +211,9 @@ func (db *database) close() error { return errors.Join(db.pool.Close(), db.slowP
 // needs nothing: its transactions run one at a time.
 func (db *database) skipLocked() string { return db.onMySQL(" FOR UPDATE SKIP LOCKED") }
 
-// forceIndex keeps a locking statement on the rows that it names. On a small
-// table MySQL would rather scan, and wait on rows that others hold.
+// forceIndex keeps a statement on the rows that it names. MySQL would rather scan
+// a table that is small, or was when its statistics were taken, and a scan that
+// locks waits on rows that others hold.
 func (db *database) forceIndex(name string) string { return db.onMySQL(" FORCE INDEX (" + name + ")") }
 
 func (db *database) onMySQL(clause string) string {

@@ -167,7 +167,7 @@ func (c *creation) insertRows() error {
 func (c *creation) readExisting(numbers []string) error {
 	var number, reason string
 	var fingerprint int64
-	err := c.each(sqlf("SELECT order_no, fingerprint FROM lapse_orders WHERE ").add(in("order_no", numbers)),
+	err := c.each(sqlf("SELECT order_no, fingerprint FROM lapse_orders"+c.db.forceIndex("PRIMARY")+" WHERE ").add(in("order_no", numbers)),
 		func() error { c.fingerprints[number] = fingerprint; return nil }, &number, &fingerprint)
 	if err != nil {
 		return err

@@ -79,7 +79,7 @@ func (s *Store) Discover(ctx context.Context, w Window) (found int, err error) {
 func (s *Store) Overdue(ctx context.Context, dueBy order.Time, fn func(order.Order) error) error {
 	return s.eachUnpaid(ctx, Window{}, func(entries []*entry) error {
 		db := s.read(ctx)
-		closedOnce, err := column[string](db, sqlf("SELECT order_key FROM lapse_close_log WHERE ").add(in("order_key", keysOf(entries))))
+		closedOnce, err := column[string](db, sqlf("SELECT order_key FROM lapse_close_log"+db.db.forceIndex("PRIMARY")+" WHERE ").add(in("order_key", keysOf(entries))))
 		if err != nil {
 			return err
 		}

@@ -47,7 +47,11 @@ func (s session) loadItems(entries []*entry) error {
 	}
 	var key string
 	var sku, quantity sql.NullString
-	q := sqlf("SELECT " + l.Order.Select() + ", " + l.SKU.Select() + ", " + quantityColumn + " FROM " + l.Table.SQL() + " WHERE ")
+	from := l.Table.SQL()
+	if s.tables.Bundled { // a shop may rename or drop its own index while lapse runs
+		from += s.db.forceIndex("PRIMARY")
+	}
+	q := sqlf("SELECT " + l.Order.Select() + ", " + l.SKU.Select() + ", " + quantityColumn + " FROM " + from + " WHERE ")
 	return s.each(q.add(oneOf(l.Order, keysOf(entries))), func() error {
 		e, ok := lookUp(byKey, l.Order.Text(key))
 		if !ok {

@@ -151,7 +151,7 @@ func (t *txn) followOrders(entries []*entry) error {
 	if err := t.rememberEnded(ended); err != nil || len(unseen) == 0 {
 		return err
 	}
-	closed, err := column[string](t.session, sqlf("SELECT order_key FROM lapse_close_log WHERE ").add(in("order_key", keysOf(unseen))))
+	closed, err := column[string](t.session, sqlf("SELECT order_key FROM lapse_close_log"+t.db.forceIndex("PRIMARY")+" WHERE ").add(in("order_key", keysOf(unseen))))
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -142,6 +143,13 @@ func (r *rig) text(query string, args ...any) string {
 	var value sql.NullString
 	noError(r.t, r.db.QueryRow(query, args...).Scan(&value))
 	return value.String
+}
+
+// rowsRead is how many rows MySQL has read from this database's tables. MariaDB
+// does not count them by default.
+func (r *rig) rowsRead() (n int, counting bool) {
+	n, _ = strconv.Atoi(r.text("SELECT SUM(count_fetch) FROM performance_schema.table_io_waits_summary_by_table WHERE object_schema = DATABASE()"))
+	return n, r.text("SELECT @@performance_schema") == "1"
 }
 
 func (r *rig) wantSQL(query, want string) {

@@ -183,17 +183,12 @@ func TestPassesReadOnlyUnpaidRows(t *testing.T) {
 	rows, err := strconv.Atoi(cmp.Or(os.Getenv("LAPSE_TEST_ROWS"), "20000"))
 	noError(t, err)
 	r := shopRig(t, mallSchema+"INSERT INTO sku VALUES (1, 50); INSERT INTO orders (id, sn, state) VALUES (1, 1, 1); CREATE INDEX sn ON orders (sn)", mallFile)
-	counting := r.text("SELECT @@performance_schema") == "1" // MariaDB's is off by default
 	for have := 1; have < rows+unpaid; have *= 2 {
 		r.exec(fmt.Sprintf("INSERT INTO orders (id, sn, state) SELECT id + %[1]d, id + %[1]d, 1 FROM orders WHERE id + %[1]d <= %d", have, rows+unpaid))
 	}
 	r.exec(fmt.Sprintf("UPDATE orders SET state = 0 WHERE id > %d; INSERT INTO line SELECT id, 1, 1 FROM orders; ANALYZE TABLE orders, line", rows))
-	reads := func() int {
-		n, _ := strconv.Atoi(r.text("SELECT SUM(count_fetch) FROM performance_schema.table_io_waits_summary_by_table WHERE object_schema = DATABASE()"))
-		return n
-	}
 	measure := func(pass string, run func() (int, error)) {
-		before := reads()
+		before, counting := r.rowsRead()
 		found, err := run()
 		noError(t, err)
 		same(t, pass, found, unpaid)
@@ -201,7 +196,8 @@ func TestPassesReadOnlyUnpaidRows(t *testing.T) {
 			t.Logf("performance_schema is off, so the reads of %s are not counted", pass)
 			return
 		}
-		read := reads() - before
+		after, _ := r.rowsRead()
+		read := after - before
 		t.Logf("%s read %d rows, with %d unpaid orders and %d finished", pass, read, unpaid, rows)
 		same(t, pass+" read few rows", unpaid <= read && read <= 10*unpaid, true)
 	}
