@@ -2,6 +2,8 @@ package lapse_test
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -61,5 +63,29 @@ func TestOrderTakesChangesOnlyUntilItIsCancelled(t *testing.T) {
 	}
 	if outcome, err := service.Pay(ctx, order.Payment{OrderNo: "A1", ID: "P1"}); outcome != order.OutcomeRefundDue {
 		t.Errorf("paying a closed order: %q, %v", outcome, err)
+	}
+}
+
+func TestEmbeddedServiceTakesItsVariablesAndRoles(t *testing.T) {
+	scratch, remove := scratchConfig()
+	defer remove()
+	t.Setenv("LAPSE_DB", scratch.DB)
+	t.Setenv("LAPSE_API_TOKEN", "token")
+	config, err := lapse.ConfigFromEnv()
+	check(err)
+	config.Logger = scratch.Logger
+	service, err := lapse.Open(t.Context(), config)
+	check(err)
+	defer service.Close()
+
+	for token, want := range map[string]int{"token": http.StatusOK, "other": http.StatusUnauthorized} {
+		request, answer := httptest.NewRequest(http.MethodGet, "/v1/orders", nil), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer "+token)
+		if service.Handler().ServeHTTP(answer, request); answer.Code != want {
+			t.Errorf("with the token %q: status %d, want %d", token, answer.Code, want)
+		}
+	}
+	if err := service.Run(t.Context(), lapse.Consumer, lapse.Reconcile); err == nil || !strings.Contains(err.Error(), "publisher and consumer") {
+		t.Errorf("in-process timers without a publisher: %v", err)
 	}
 }

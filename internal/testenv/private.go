@@ -56,19 +56,6 @@ func StartRedis(t testing.TB, extraArgs ...string) *Server {
 	return own(t, s, err)
 }
 
-// StartRabbitMQCluster starts three joined nodes. url lists them all.
-func StartRabbitMQCluster(t testing.TB, extraConfig ...string) (url string, nodes []*Server) {
-	t.Helper()
-	wantServers(t, EnvAMQP)
-	cluster, err := servers.RabbitMQCluster(t.Context(), servers.RabbitOptions{Config: extraConfig})
-	check(t, err)
-	clearUp(t, "remove the cluster", func(context.Context) error { return cluster.Close() })
-	for _, node := range cluster.Nodes {
-		nodes = append(nodes, &Server{Server: node, t: t})
-	}
-	return cluster.URL(), nodes
-}
-
 // FreePort returns a loopback port that stays the test's own, for a server that
 // must be told where to listen.
 func FreePort(t testing.TB) int {

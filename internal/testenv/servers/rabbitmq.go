@@ -192,15 +192,6 @@ func (c *Cluster) addNode(ctx context.Context, realm realm, name string, options
 	return node.Start(ctx)
 }
 
-// URL lists every node's URL with commas, as LAPSE_AMQP_URL takes them.
-func (c *Cluster) URL() string {
-	urls := make([]string, len(c.Nodes))
-	for i, node := range c.Nodes {
-		urls[i] = node.URL
-	}
-	return strings.Join(urls, ",")
-}
-
 // Close kills every node and deletes its data.
 func (c *Cluster) Close() error {
 	var err error
