@@ -47,8 +47,12 @@ func (l *lab) start(ctx context.Context, chosen []benchCase) (err error) {
 		}
 	}
 	group.Go(func() (err error) {
-		l.mysql, err = servers.MySQL(ctx, "--innodb-flush-log-at-trx-commit=1", "--sync-binlog=1",
-			"--innodb-buffer-pool-size=2G", "--loose-innodb-redo-log-capacity=1G")
+		flags := []string{"--innodb-flush-log-at-trx-commit=1", "--sync-binlog=1",
+			"--innodb-buffer-pool-size=2G", "--loose-innodb-redo-log-capacity=1G"}
+		if l.profile != "" {
+			flags = append(flags, "--performance-schema=ON") // MariaDB has it off
+		}
+		l.mysql, err = servers.MySQL(ctx, flags...)
 		return err
 	})
 	startFor(func() (err error) {
