@@ -25,7 +25,9 @@ func TestMain(m *testing.M) {
 	defer func() { _ = os.RemoveAll(dir) }()
 	buildBinary = sync.OnceValues(func() (string, error) {
 		path := filepath.Join(dir, "lapse")
-		if out, err := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-o", path, "../../cmd/lapse").CombinedOutput(); err != nil {
+		build := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-o", path, "../../cmd/lapse")
+		build.Env = append(os.Environ(), "CGO_ENABLED=0") // as it ships
+		if out, err := build.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("go build: %w\n%s", err, out)
 		}
 		return path, nil
