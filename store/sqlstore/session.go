@@ -78,9 +78,11 @@ func (s session) run(q query) error {
 func (s session) mayFail(statements func() error) error {
 	if !s.db.ErrorAbortsTx {
 		err := statements()
-		// The server has undone the transaction, and would commit each further statement by itself.
-		if tx, ok := s.conn.(*sql.Tx); ok && s.db.Diagnose(err).Deadlock {
-			_ = tx.Rollback() // it is over here too, whatever the server answers
+		if tx, ok := s.conn.(*sql.Tx); ok && s.undoneBy(err) {
+			_ = tx.Rollback() // or the server would commit each further statement by itself
+			if !s.db.Diagnose(err).Deadlock { // the caller would take it for a mere wait
+				return ErrBusy
+			}
 		}
 		return err
 	}
@@ -93,17 +95,14 @@ func (s session) mayFail(statements func() error) error {
 	return s.run(sqlf("RELEASE lapse"))
 }
 
-// stillOpen fails if a wait that ran out has undone the whole transaction, so that further statements
-// would each commit by themselves. A server can be set to do that, and MySQL 5.7 reports some deadlocks
-// as a time limit. Outside a transaction, a savepoint does not last.
-func (s session) stillOpen() error {
-	if err := s.run(sqlf("SAVEPOINT lapse_open")); err != nil {
-		return err
+// undoneBy reports whether err has undone the whole transaction. A deadlock does. So can a wait that
+// ran out: a server can be set to do that, and MySQL 5.7 reports some deadlocks as a time limit.
+func (s session) undoneBy(err error) bool {
+	fault := s.db.Diagnose(err)
+	if fault.LockTimeout || fault.TimeLimit { // outside a transaction, a savepoint does not last
+		return s.run(sqlf("SAVEPOINT lapse_open")) != nil || s.run(sqlf("RELEASE SAVEPOINT lapse_open")) != nil
 	}
-	if s.run(sqlf("RELEASE SAVEPOINT lapse_open")) != nil {
-		return ErrBusy
-	}
-	return nil
+	return fault.Deadlock
 }
 
 // each scans every row into dest, and calls fn after each.

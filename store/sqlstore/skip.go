@@ -17,9 +17,7 @@ func (s session) skipLocked(k uniqueKey, which query) (query, error) {
 	}
 	rand.Shuffle(len(chosen), func(i, j int) { chosen[i], chosen[j] = chosen[j], chosen[i] }) // so that no row is always the last to be tried
 	search := freeRowSearch{session: s, key: k, wait: firstSkipWait, giveUp: time.Now().Add(allSkipWaits)}
-	if err = search.lock(chosen); err == nil && search.wait < firstSkipWait { // a wait has run out
-		err = s.stillOpen()
-	}
+	err = search.lock(chosen)
 	return where(k.withKeys(search.locked)).then(" AND ").add(which), err
 }
 
@@ -45,7 +43,11 @@ func (f *freeRowSearch) lock(keys []string) error {
 	if len(keys) == 0 || time.Now().After(f.giveUp) {
 		return nil
 	}
-	got, err := f.readUniqueKeys(f.key, f.db.UseIndex(f.key.index), f.wait, where(f.key.withKeys(keys)).then(f.db.ForUpdate))
+	var got []string
+	err := f.mayFail(func() (err error) {
+		got, err = f.readUniqueKeys(f.key, f.db.UseIndex(f.key.index), f.wait, where(f.key.withKeys(keys)).then(f.db.ForUpdate))
+		return err
+	})
 	if !f.db.Diagnose(err).TimeLimit {
 		f.locked = append(f.locked, got...)
 		return err

@@ -64,7 +64,7 @@ func (t *txn) lockStock(stock *stockTable, skus []string, counters []mapping.Cou
 		clear(rows)
 	}
 	if fault := t.db.Diagnose(err); fault.LockTimeout || fault.TimeLimit {
-		tried, err = skus, t.stillOpen()
+		tried, err = skus, nil
 	}
 	if err != nil {
 		return nil, err

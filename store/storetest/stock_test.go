@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/lapse/lapse/internal/testkit/testenv"
+	"github.com/lapse/lapse/store/sqlstore"
 )
 
 func TestSKUThatWasStuckIsWaitedForAgainThoughItIsNeverFree(t *testing.T) {
@@ -30,4 +31,17 @@ func TestSKUThatWasStuckIsWaitedForAgainThoughItIsNeverFree(t *testing.T) {
 	}
 	release()
 	testenv.Eventually(t, "the order to get its turn", func() bool { return r.tryCreate(notDue("A", "hot"))[0].Err == nil })
+}
+
+func TestServerThatUndoesATransactionAtALockTimeoutLeavesNoHalfOfIt(t *testing.T) {
+	onlyOnMySQL(t)
+	t.Parallel()
+	r := newRig(t, testenv.StartMySQL(t, "--innodb-rollback-on-timeout").URL)
+	r.setStock(9, "held", "free")
+	r.exec("ALTER TABLE lapse_stock ADD CHECK (locked = 0)") // fails the batch after its orders are written
+	defer r.holdRows("UPDATE lapse_stock SET sold = 0 WHERE sku = 'held'")()
+
+	batch := []sqlstore.CreateRequest{{Request: notDue("A", "held")}, {Request: notDue("B", "free")}}
+	_, _ = r.Create(t.Context(), batch) // neither can be created
+	r.wantSQL("SELECT COUNT(*) FROM lapse_orders", "0")
 }
