@@ -21,7 +21,7 @@ type Gateway interface {
 	// Query reports the state of a trade.
 	Query(ctx context.Context, trade Trade) (Answer, error)
 	// Close makes an unpaid trade unpayable. After an error, or any answer but
-	// Closed or Paid, lapse queries again, unless the gateway is a ConclusiveCloser.
+	// Closed or Paid, lapse queries again; see ConclusiveCloser for the exception.
 	Close(ctx context.Context, trade Trade) (Answer, error)
 	// Refund sends a refund, with its ID as the idempotency key. Its Amount is
 	// never nil. One that failed comes again with a higher Resends if a person
@@ -32,7 +32,7 @@ type Gateway interface {
 }
 
 // ConclusiveCloser is a Gateway that may not need a Query before its Close, which halves the calls
-// for an unpaid trade.
+// for an unpaid trade. On an order's first try, lapse then calls Close in place of the first Query.
 type ConclusiveCloser interface {
 	// CloseIsConclusive promises that Close leaves a paid trade, or one with a payment in flight,
 	// as it is, and that each of its answers can be believed like one of Query.

@@ -40,13 +40,7 @@ func (w *worker) closeTrades(ctx context.Context, s *share, claim lifecycle.Clai
 // closeTrade returns the state in which it leaves the trade. A close that follows a query and
 // fails may have lost to the buyer, so another query follows it.
 func (w *worker) closeTrade(ctx context.Context, s *share, trade gateway.Trade) (gateway.Answer, error) {
-	// An order that has been held is asked about first, since its trade is seldom simply unpaid.
-	if closer, ok := w.Adapter.(gateway.ConclusiveCloser); ok && closer.CloseIsConclusive() && s.claims == sqlstore.UntriedClaims {
-		if answer, err := w.ask(ctx, s, "close", w.givingWay(w.Adapter.Close), trade); err != nil || answer.State != gateway.Unpaid {
-			return answer, err
-		}
-	}
-	answer, err := w.query(ctx, s, trade)
+	answer, err := w.firstCall(ctx, s, trade)
 	if err != nil || answer.State != gateway.Unpaid {
 		return answer, err
 	}
@@ -68,6 +62,15 @@ func (w *worker) closeTrade(ctx context.Context, s *share, trade gateway.Trade) 
 	}
 	// The trade was there a moment ago, so "not found" is not believed now.
 	return answer, fmt.Errorf("it would not close the trade (%s)", cmp.Or(closing.Detail, string(closing.State)))
+}
+
+// firstCall is a close where that is conclusive, and else a query. An order that has been held is
+// always asked about first, since its trade is seldom simply unpaid.
+func (w *worker) firstCall(ctx context.Context, s *share, trade gateway.Trade) (gateway.Answer, error) {
+	if closer, ok := w.Adapter.(gateway.ConclusiveCloser); ok && closer.CloseIsConclusive() && s.claims == sqlstore.UntriedClaims {
+		return w.ask(ctx, s, "close", w.givingWay(w.Adapter.Close), trade)
+	}
+	return w.query(ctx, s, trade)
 }
 
 func replyOf(attempt order.Attempt, asked order.Time, answer gateway.Answer, err error) lifecycle.Reply {

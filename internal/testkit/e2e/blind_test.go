@@ -78,3 +78,16 @@ func TestOrderThatAGatewayOnceCalledPaidNeverClosesByItself(t *testing.T) {
 		})
 	}
 }
+
+type conclusive struct{ *scripted }
+
+func (conclusive) CloseIsConclusive() bool { return true }
+
+func TestNotFoundIsNotBelievedAfterAConclusiveCloseHasSeenTheTrade(t *testing.T) {
+	states := []gateway.State{gateway.Unpaid, gateway.NotFound, gateway.Paid}
+	s := blindSite(t, map[string]gateway.Gateway{"a": conclusive{&scripted{answer: func(n int64) (gateway.Answer, error) {
+		return gateway.Answer{State: states[min(n, 3)-1], Payment: order.Payment{ID: "P1"}}, nil
+	}}}})
+	s.create(soon, "A")
+	s.ends(order.Paid, "A")
+}
