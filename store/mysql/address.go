@@ -30,8 +30,7 @@ var (
 	// tlsSwitch is an option that asks for TLS unless its value is one of switchedOff.
 	tlsSwitch   = regexp.MustCompile(`(?i)^((use|require)?ssl|ssl[-_]?mode|verifyServerCertificate)$`)
 	switchedOff = []string{"false", "no", "0", "disable", "disabled"}
-	// notAVariable matches camelCase and hyphens, which server variables are not written with. The
-	// exception is autoCommit, which the server takes for autocommit.
+	// notAVariable matches camelCase and hyphens, which server variables are not written with.
 	notAVariable = regexp.MustCompile(`^[a-z][a-z0-9]*[A-Z][^_]*$|-`)
 	// optionName tells an option from the rest of a password that was not percent-encoded.
 	optionName = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
@@ -119,7 +118,7 @@ func sortOptions(cfg *mysql.Config) error {
 			cfg.Passwd = value
 		case name == "user", name == "password":
 			return order.Errorf(order.ErrInvalid, "has one %s before the @ and another as an option; keep one", name)
-		case slices.Contains(otherDriversOptions, lower):
+		case slices.Contains(otherDriversOptions, lower), lower == "autocommit":
 		case tlsSwitch.MatchString(name) && slices.Contains(switchedOff, strings.ToLower(value)):
 		case strings.HasPrefix(name, "@"): // as in @user_variable or @@session.sql_mode
 			continue
@@ -127,7 +126,7 @@ func sortOptions(cfg *mysql.Config) error {
 			return badAddress("has an option that is not NAME=value")
 		case aboutTLS.MatchString(name):
 			forTLS = append(forTLS, name)
-		case notAVariable.MatchString(name) && lower != "autocommit":
+		case notAVariable.MatchString(name):
 			unknown = append(unknown, name)
 		default:
 			continue

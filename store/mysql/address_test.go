@@ -30,7 +30,7 @@ func TestPastedAddressMeansTheSameAsAPlainOne(t *testing.T) {
 
 func TestDriversOwnOptionsAndVariablesPassThrough(t *testing.T) {
 	cfg, err := parse("mysql://u:p@h/db?tls=true&useSSL=false&sql_mode=ANSI&SQL_SAFE_UPDATES=0&autoCommit=1")
-	if err != nil || cfg.TLS == nil || !reflect.DeepEqual(cfg.Params, map[string]string{"sql_mode": "ANSI", "SQL_SAFE_UPDATES": "0", "autoCommit": "1"}) {
+	if err != nil || cfg.TLS == nil || !reflect.DeepEqual(cfg.Params, map[string]string{"sql_mode": "ANSI", "SQL_SAFE_UPDATES": "0"}) {
 		t.Errorf("got %+v, %v", cfg, err)
 	}
 }

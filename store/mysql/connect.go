@@ -38,6 +38,7 @@ func New(address string, tlsConfig *tls.Config) (sqlstore.Dialect, error) {
 	// The server's default wait for a table lock is a day or more, and it goes on waiting
 	// after the client has hung up.
 	cfg.Params["lock_wait_timeout"] = "2"
+	cfg.Params["autocommit"] = "1" // or a statement outside a transaction would never commit
 	return dialect{cfg}, nil
 }
 

@@ -79,3 +79,14 @@ func TestStartWithNothingToMigrateTakesNoLock(t *testing.T) {
 	noError(t, err)
 	noError(t, second.Close())
 }
+
+func TestStatementOutsideATransactionCommitsThoughAutocommitIsOff(t *testing.T) {
+	onlyOnMySQL(t)
+	r := serverRig(t)
+	pool, err := dialectOf(t, r.address+"?autoCommit=0").Open(time.Second, time.UTC)
+	noError(t, err)
+	defer pool.Close()
+	_, err = pool.ExecContext(t.Context(), "INSERT INTO lapse_write_check (id, filler) VALUES (2, '')")
+	noError(t, err)
+	r.wantSQL("SELECT COUNT(*) FROM lapse_write_check WHERE id = 2", "1")
+}
