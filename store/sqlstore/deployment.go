@@ -245,7 +245,10 @@ func (s *Store) AdoptFlows(ctx context.Context, act lifecycle.Act) (forgotten []
 		if err != nil || len(paid) > 0 {
 			return d, cmp.Or(err, order.Errorf(order.ErrConflict, "only the records of the flows %q say that order %q is paid; run them until the shop has marked it", names, cmp.Or(paid...)))
 		}
-		return d, cmp.Or(t.run(sqlf("DELETE FROM lapse_pending").add(where(in("flow", names)))), t.act(act, lifecycle.ActionAdopt, target, ""))
+		if err := t.run(sqlf("DELETE FROM lapse_pending").add(where(in("flow", names)))); err != nil {
+			return d, err
+		}
+		return d, t.act(act, lifecycle.ActionAdopt, target, "")
 	})
 	return forgotten, err
 }

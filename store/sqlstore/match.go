@@ -128,7 +128,7 @@ func (f *Flow) searchTrades(ctx context.Context, payments []order.Payment) error
 // and returns the other payments.
 func (s session) claimTrades(e *entry, jobs []payJob) ([]payJob, error) {
 	attempts, err := s.shopAttempts(e)
-	if err != nil && !s.db.aboutOrders(err) {
+	if err != nil && !s.db.faultOfTheOrder(err) {
 		return nil, err
 	}
 	for _, a := range attempts {
@@ -197,8 +197,10 @@ func (f *Flow) ownerOf(ctx context.Context, request PayRequest) (_ *Flow, key st
 
 // takeStray moves a payment that matched no order, and its refund, to this flow.
 func (t *txn) takeStray(r refundRow) error {
-	return cmp.Or(t.run(sqlf("UPDATE lapse_refunds SET flow = ? WHERE id = ?", t.name, r.ID)),
-		t.run(sqlf("UPDATE lapse_payments SET order_no = ? WHERE order_no = ? AND payment_id = ?", t.booked(r.OrderNo), bookedIn(r.Flow, r.OrderNo), r.PaymentID)))
+	if err := t.run(sqlf("UPDATE lapse_refunds SET flow = ? WHERE id = ?", t.name, r.ID)); err != nil {
+		return err
+	}
+	return t.run(sqlf("UPDATE lapse_payments SET order_no = ? WHERE order_no = ? AND payment_id = ?", t.booked(r.OrderNo), bookedIn(r.Flow, r.OrderNo), r.PaymentID))
 }
 
 // takeRepeatedStrays moves unmatched payments to this flow when they are reported again and now

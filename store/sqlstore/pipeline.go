@@ -49,18 +49,24 @@ func (s session) exchange(joined query, done int, read func(int, *sql.Rows) erro
 	}
 	defer rows.Close()
 	for more := true; more; more = rows.NextResultSet() {
-		columns, err := rows.Columns()
-		isMarker := slices.Equal(columns, []string{markerColumn})
-		if err == nil && !isMarker {
-			err = read(done, rows)
+		if err == nil {
+			var columns []string
+			if columns, err = rows.Columns(); slices.Equal(columns, []string{markerColumn}) {
+				done++
+			} else if err == nil {
+				err = read(done, rows)
+			}
 		}
 		for rows.Next() { // MySQL's driver hangs at an error among rows that it skips
 		}
-		if err = cmp.Or(err, rows.Err()); err != nil {
-			return done, err
-		} else if isMarker {
-			done++
+		if rows.Err() != nil {
+			break
 		}
 	}
-	return done, cmp.Or(rows.Err(), rows.Close())
+	// The server goes on after read has failed, and a later statement may have undone the transaction.
+	last := cmp.Or(rows.Err(), rows.Close())
+	if fault := s.db.Diagnose(last); fault.Deadlock || fault.Passing {
+		return done, last
+	}
+	return done, cmp.Or(err, last)
 }

@@ -25,13 +25,15 @@ type session struct {
 	ctx    context.Context
 	orm    *gorm.DB
 	conn   gorm.ConnPool
+	tx     *sql.Tx // nil outside a transaction; it stays when conn is wrapped
 	rules  *lifecycle.Rules
 }
 
 func (f *Flow) sessionOn(ctx context.Context, conn gorm.ConnPool) session {
 	orm := f.db.orm.Session(&gorm.Session{Context: ctx})
 	orm.Statement.ConnPool = conn
-	return session{Flow: f, tables: f.tables, ctx: ctx, orm: orm, conn: conn, rules: f.Rules()}
+	tx, _ := conn.(*sql.Tx)
+	return session{Flow: f, tables: f.tables, ctx: ctx, orm: orm, conn: conn, tx: tx, rules: f.Rules()}
 }
 
 // session runs each statement by itself.
@@ -78,8 +80,8 @@ func (s session) run(q query) error {
 func (s session) mayFail(statements func() error) error {
 	if !s.db.ErrorAbortsTx {
 		err := statements()
-		if tx, ok := s.conn.(*sql.Tx); ok && s.undoneBy(err) {
-			_ = tx.Rollback() // or the server would commit each further statement by itself
+		if s.tx != nil && s.undoneBy(err) {
+			_ = s.tx.Rollback()               // or the server would commit each further statement by itself
 			if !s.db.Diagnose(err).Deadlock { // the caller would take it for a mere wait
 				return ErrBusy
 			}

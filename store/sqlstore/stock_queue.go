@@ -61,7 +61,7 @@ var errTurnNotCome = errors.New("the wait for the stock rows has run out")
 
 // CloseWhenStockFree waits for the stock rows of some SKUs, and then closes a batch of the orders
 // that are queued for them. more is false once there are none, or if the wait ran out. It calls
-// latest after the wait, which a Reading would not outlast.
+// latest again after the wait, which a Reading would not outlast.
 func (f *Flow) CloseWhenStockFree(ctx context.Context, set lifecycle.SKUSet, latest func() lifecycle.Reading) (more bool, err error) {
 	requests, err := f.queued(ctx, sqlf("waits_for = ? ORDER BY next_at", string(set)), latest())
 	if len(requests) == 0 {

@@ -75,7 +75,10 @@ func (s *Store) DiscardUnmatched(ctx context.Context, id int64, act lifecycle.Ac
 		return order.Invalid("reason", "is required, because the event may be a payment")
 	}
 	return s.whole.decideUnmatched(ctx, id, func(t *txn, row inboxRow) error {
-		return cmp.Or(remove(t.session, "lapse_inbox", "id", "next_at", []int64{id}), t.addAction(act, lifecycle.ActionDiscard, row.Kind+" of order "+row.OrderNo, row.Body))
+		if err := remove(t.session, "lapse_inbox", "id", "next_at", []int64{id}); err != nil {
+			return err
+		}
+		return t.addAction(act, lifecycle.ActionDiscard, row.Kind+" of order "+row.OrderNo, row.Body)
 	})
 }
 

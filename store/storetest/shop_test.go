@@ -26,7 +26,10 @@ import (
 
 func shopRig(t *testing.T, schema, file string, tweaks ...tweak) *rig {
 	t.Parallel()
-	address := emptyServer(t)
+	return shopRigAt(t, emptyServer(t), schema, file, tweaks...)
+}
+
+func shopRigAt(t *testing.T, address, schema, file string, tweaks ...tweak) *rig {
 	_, err := rawDatabase(t, address).Exec(either("SET sql_mode = ''; ", "") + translate(address, schema))
 	noError(t, err)
 	shop := parseShop(t, "time_zone: America/New_York\n"+file)

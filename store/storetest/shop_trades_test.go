@@ -158,3 +158,12 @@ func TestEveryCentOfATradeIsUsedOrOwedBackWhileItsOrdersClose(t *testing.T) {
 	noError(t, errors.Join(err, drainErr))
 	r.wantSQL("SELECT COUNT(*) FROM o LEFT JOIN lapse_refunds f ON f.order_no = sn WHERE o.state = 1 AND f.amount IS NULL OR o.state = 2 AND f.amount = cents", fmt.Sprint(2*trades))
 }
+
+func TestLockedTableOfTradesIsNotTakenForNoTrades(t *testing.T) {
+	onlyOnMySQL(t)
+	r := shopRig(t, basketSchema+baskets, "orders: {table: o, key: id, number: sn, created_at: made, status: {column: state, unpaid: [0], paid: [1], closed: 2}}\n"+basketAttempts+" FOR UPDATE")
+	defer r.holdRows("UPDATE trade SET cents = 1")()
+	if r.SearchTrades(t.Context(), []order.Payment{notified("T", 1000)}) == nil {
+		t.Error("the search has found nothing, and does not say that it could not look")
+	}
+}

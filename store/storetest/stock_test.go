@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"testing"
 
@@ -44,4 +45,25 @@ func TestServerThatUndoesATransactionAtALockTimeoutLeavesNoHalfOfIt(t *testing.T
 	batch := []sqlstore.CreateRequest{{Request: notDue("A", "held")}, {Request: notDue("B", "free")}}
 	_, _ = r.Create(t.Context(), batch) // neither can be created
 	r.wantSQL("SELECT COUNT(*) FROM lapse_orders", "0")
+}
+
+func TestRehearsalWhoseTransactionIsUndoneChangesNothing(t *testing.T) {
+	onlyOnMySQL(t)
+	t.Parallel()
+	// Once it is armed, the next read of stock waits for the gate until the server undoes its transaction.
+	const trap = `CREATE TABLE gate (n INT); INSERT INTO gate VALUES (0); CREATE TABLE armed (n INT) ENGINE = MEMORY;
+		CREATE FUNCTION passes() RETURNS INT BEGIN
+			DELETE FROM armed; IF ROW_COUNT() > 0 THEN UPDATE gate SET n = 1; END IF; RETURN 1;
+		END;`
+	server := testenv.StartMySQL(t, "--innodb-rollback-on-timeout", "--skip-log-bin")
+	r := shopRigAt(t, server.URL, depotSchema+twoDepotOrders+trap, strings.Replace(depotFile, "on_sale <> -1", "on_sale <> -1 AND passes()", 1))
+	before := r.text(counters)
+	defer r.holdRows("UPDATE gate SET n = 2")()
+	r.exec("INSERT INTO armed VALUES (1)")
+
+	_, err := r.Rehearse(t.Context(), "A")
+	noError(t, err)
+	r.wantSQL("SELECT COUNT(*) FROM armed", "0")
+	r.wantSQL(counters, before)
+	r.wantEvents()
 }
