@@ -113,7 +113,7 @@ var fileMistakes = []mistake{
 	{":order.coupon_id", ":kye", 33, "on_close[0]", `nearest is ":key"`},
 	{":order.coupon_id", ":amount", 33, "on_close[0]", "not a parameter here"},
 	{":order.coupon_id", "0 OR id IN (:keys) limit 1", 33, "on_close[0]", "leave orders out"},
-	{":order.coupon_id", "0 OR id NOT IN (:keys)", 33, "on_close[0]", "write it as IN (:keys)"},
+	{":order.coupon_id", "0 OR id NOT IN (:keys)", 33, "on_close[0]", "has NOT IN (:keys)"},
 	{":order.coupon_id", ":keys", 33, "on_close[0]", "write it as IN (:keys)"},
 	{":order.coupon_id", "0 OR id IN (:keys, 1)", 33, "on_close[0]", "write it as IN (:keys)"},
 	{":order.coupon_id", ":order.coupon_id AND id IN (:keys)", 33, "on_close[0]", ":order.coupon_id belongs to just one"},

@@ -138,7 +138,9 @@ func (t *template) checkKeys(tokens []string) (problem string) {
 		switch {
 		case name == "key" || strings.HasPrefix(name, "order."):
 			return "has :keys, so it runs once for many orders, and :" + name + " belongs to just one"
-		case name == "keys" && (!beforeKeys.MatchString(t.pieces[i]) || notBeforeKeys.MatchString(t.pieces[i]) || !afterKeys.MatchString(t.pieces[i+1])):
+		case name == "keys" && notBeforeKeys.MatchString(t.pieces[i]):
+			return "has NOT IN (:keys), whose rows would depend on which orders share a batch; use :key"
+		case name == "keys" && (!beforeKeys.MatchString(t.pieces[i]) || !afterKeys.MatchString(t.pieces[i+1])):
 			return "has :keys, which is a list; write it as IN (:keys)"
 		}
 	}
